@@ -1,0 +1,43 @@
+"""Protein secondary structure, and other sequence labelling, by deep convolutional neural fields."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Public names load on first use, so that `deepcnf --help` starts without NumPy.
+_HOMES = {
+    "DeepCNF": "estimator",
+    "DeepCNFError": "errors",
+    "InputError": "errors",
+    "Model": "model",
+    "Prediction": "records",
+    "Protein": "records",
+    "Track": "records",
+    "backends": "model",
+    "load": "loading",
+    "read_proteins": "io",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from deepcnf.errors import DeepCNFError as DeepCNFError
+    from deepcnf.errors import InputError as InputError
+    from deepcnf.estimator import DeepCNF as DeepCNF
+    from deepcnf.io import read_proteins as read_proteins
+    from deepcnf.loading import load as load
+    from deepcnf.model import Model as Model
+    from deepcnf.model import backends as backends
+    from deepcnf.records import Prediction as Prediction
+    from deepcnf.records import Protein as Protein
+    from deepcnf.records import Track as Track
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'deepcnf' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"deepcnf.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,105 @@
+"""The values that pass between the layers: proteins, label tracks and predictions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+AMINO_ACIDS = "ARNDCQEGHILKMFPSTWYV"
+"""The column order of every 20-column array."""
+
+UNKNOWN = "?"
+"""The label of a residue whose state is not known."""
+
+MAX_RESIDUES = 1_000_000
+"""The longest protein that is accepted; titin has 34,350 residues."""
+
+PROFILE_KINDS = ("pssm", "frequencies", "hhm")
+"""The entries of `Protein.arrays` that describe a protein's family."""
+
+
+class Track(NamedTuple):
+    """One kind of label. `states` has a letter for each column of its probabilities."""
+
+    name: str
+    states: str
+
+
+SS8 = Track("ss8", "HGIEBTSL")
+SS3 = Track("ss3", "HEC")
+ACC = Track("acc", "BME")
+DISORDER = Track("disorder", "DO")
+TRACKS = {track.name: track for track in (SS8, SS3, ACC, DISORDER)}
+
+MAPPINGS = {"standard": "HHHEECCC", "strict": "HCCECCCC", "jpred": "HCCEECCC"}
+"""The 3-state letter of each state of `SS8`, under each 8-to-3 mapping."""
+
+
+@dataclass(slots=True, eq=False)
+class Protein:
+    """A sequence in upper-case ASCII without gaps, and whatever else is known about it.
+
+    `labels` holds a letter a residue for each track, with `UNKNOWN` in the holes. `arrays`
+    holds a row a residue for each kind of data:
+
+    - `pssm`: log-odds on PSI-BLAST's scale (half bits); `pssm2` is a second search's
+    - `frequencies`: weighted alignment frequencies, from 0 to 1, without pseudocounts
+    - `hhm`: the emission probabilities of a profile HMM
+    - any other name: the user's own features, such as embeddings
+
+    `cluster` names its family, and `origin` where it was read (`FILE, line N`), for messages.
+    """
+
+    id: str
+    sequence: str
+    labels: dict[str, str] = field(default_factory=dict)
+    arrays: dict[str, NDArray[Any]] = field(default_factory=dict, repr=False)
+    cluster: str | None = None
+    origin: str = ""
+
+    def __len__(self) -> int:
+        return len(self.sequence)
+
+    @property
+    def has_profile(self) -> bool:
+        return any(kind in self.arrays for kind in PROFILE_KINDS)
+
+
+@dataclass(slots=True, eq=False)
+class Prediction:
+    """A protein's predicted labels. Each track is also an attribute: `p.ss8`, `p.disorder`.
+
+    `labels[name]` has a letter a residue, and `probabilities[name]` a row a residue with a
+    column for each letter of `states[name]`. `confidence` is the mean probability of the `ss3`
+    label (of the first track's, without `ss3`). `model` is `NAME@HASH`.
+    """
+
+    id: str
+    sequence: str
+    labels: dict[str, str]
+    probabilities: dict[str, NDArray[Any]] = field(default_factory=dict, repr=False)
+    states: dict[str, str] = field(default_factory=dict, repr=False)
+    confidence: float | None = None
+    neff: float | None = None
+    model: str = ""
+
+    def __len__(self) -> int:
+        return len(self.sequence)
+
+    def __getattr__(self, name: str) -> str:
+        if name == "labels" or name not in self.labels:
+            raise AttributeError(f"this prediction has no track or attribute {name!r}")
+        return self.labels[name]
+
+    @property
+    def helix(self) -> float:
+        """The share of residues whose `ss3` label is H."""
+        return self.ss3.count("H") / len(self)
+
+    @property
+    def strand(self) -> float:
+        """The share of residues whose `ss3` label is E."""
+        return self.ss3.count("E") / len(self)
