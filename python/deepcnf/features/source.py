@@ -1,0 +1,106 @@
+"""What every kind of feature has in common, and the two plainest: tables and users' arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from deepcnf.errors import InputError
+from deepcnf.records import AMINO_ACIDS, Protein
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Rows: TypeAlias = "NDArray[np.float32]"
+Progress: TypeAlias = Callable[[int, int], object]
+
+RESIDUE_INDEX = np.full(256, 20, np.uint8)
+"""Each ASCII byte's place in `AMINO_ACIDS`, or 20 for an unknown residue."""
+RESIDUE_INDEX[list(AMINO_ACIDS.encode())] = range(20)
+
+
+def letters_of(proteins: Sequence[Protein]) -> NDArray[np.uint8]:
+    """The sequences end to end, an ASCII byte a residue."""
+    return np.frombuffer("".join([p.sequence for p in proteins]).encode("ascii"), np.uint8)
+
+
+def array_of(protein: Protein, kind: str, width: int | None) -> NDArray[Any]:
+    """One of a protein's arrays, checked to have a row a residue and `width` columns, if given."""
+    if kind not in protein.arrays:
+        raise InputError(f"{protein.id}: the features need its {kind} array, and it has none")
+    array = np.asarray(protein.arrays[kind])
+    rows = array[:, None] if array.ndim == 1 else array
+    if rows.ndim != 2 or len(rows) != len(protein) or width not in (None, rows.shape[1]):
+        wanted = f"({len(protein)}, {width or 'any'})"
+        raise InputError(f"{protein.id}: its {kind} has the shape {array.shape}, not {wanted}")
+    return rows
+
+
+class Source:
+    """Some columns of the features.
+
+    `table` has a row for each ASCII byte, if the columns depend on the residue's letter alone.
+    `kept` is what a model file must hold, beside the name, to build the source again.
+    """
+
+    width: int
+    table: Rows | None = None
+    kept: NDArray[Any] | None = None
+    needs_profile = False
+
+    def prepare(self, proteins: Sequence[Protein], progress: Progress | None) -> None:
+        """See the training set."""
+
+    def encode(self, proteins: Sequence[Protein]) -> Rows:
+        """A row a residue, for one protein or more."""
+        raise NotImplementedError
+
+
+class Table(Source):
+    """A row for each of the 256 bytes. A table that is not built in is kept in model files."""
+
+    table: Rows
+
+    def __init__(self, table: NDArray[Any], *, keep: bool = False) -> None:
+        if table.ndim != 2 or len(table) != 256:
+            raise InputError(f"an encoding table cannot have the shape {table.shape}")
+        self.table, self.width = np.ascontiguousarray(table, np.float32), table.shape[1]
+        self.kept = self.table if keep else None
+
+    def encode(self, proteins: Sequence[Protein]) -> Rows:
+        return self.table.take(letters_of(proteins), axis=0)
+
+
+class Array(Source):
+    """The user's own `Protein.arrays[kind]`, as wide as in the training set."""
+
+    def __init__(self, kind: str, kept: NDArray[Any] | None) -> None:
+        self.kind, self.kept = kind, kept
+
+    @property
+    def width(self) -> int:  # type: ignore[override]
+        if self.kept is None:
+            raise InputError(f"array:{self.kind} has no width until `prepare` has seen proteins")
+        return int(self.kept.item())
+
+    def prepare(self, proteins: Sequence[Protein], progress: Progress | None) -> None:
+        if self.kept is None and proteins:
+            self.kept = np.array([array_of(proteins[0], self.kind, None).shape[1]])
+
+    def encode(self, proteins: Sequence[Protein]) -> Rows:
+        self.prepare(proteins, None)
+        arrays = [array_of(protein, self.kind, self.width) for protein in proteins]
+        return join_finite(proteins, arrays, self.kind)
+
+
+def join_finite(proteins: Sequence[Protein], arrays: Sequence[NDArray[Any]], kind: str) -> Rows:
+    """The proteins' arrays end to end, refusing the first that holds NaN or infinity."""
+    with np.errstate(over="ignore"):
+        rows = np.concatenate(arrays, dtype=np.float32)
+    if not np.isfinite(rows).all():
+        row = np.isfinite(rows).all(axis=1).argmin()
+        protein = proteins[np.cumsum([len(p) for p in proteins]).searchsorted(row, "right")]
+        raise InputError(f"{protein.id}: its {kind} holds values that are not finite")
+    return rows
