@@ -1,9 +1,32 @@
 """Files that appear whole or not at all."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from deepcnf.errors import InputError
+
+
+def refuse_overwrite(
+    output: str | os.PathLike[str] | None, inputs: Iterable[str | os.PathLike[str] | None]
+) -> None:
+    """Raise if `output` is one of `inputs` under any name, or a file in a folder among them.
+
+    `-` is a standard stream, which the shell may have opened on a file; None is ignored.
+    """
+    if output in (None, "-") or not (target := Path(output).resolve()).exists():
+        return
+    if not target.is_file() and not target.is_dir():
+        return
+    for name in filter(None, inputs):
+        source = Path("/dev/stdin" if name == "-" else name)
+        if not source.exists():
+            continue
+        if source.samefile(target):
+            raise InputError(f"{output}: the output would overwrite an input")
+        if target.is_file() and source.samefile(target.parent):
+            raise InputError(f"{output}: the output would overwrite a file of the input {name}")
 
 
 @contextmanager
