@@ -97,8 +97,9 @@ class Array(Source):
 
 def join_finite(proteins: Sequence[Protein], arrays: Sequence[NDArray[Any]], kind: str) -> Rows:
     """The proteins' arrays end to end, refusing the first that holds NaN or infinity."""
+    rows = np.empty((sum(map(len, arrays)), arrays[0].shape[1]), np.float32)
     with np.errstate(over="ignore"):
-        rows = np.concatenate(arrays, dtype=np.float32)
+        np.concatenate(arrays, out=rows)
     if not np.isfinite(rows).all():
         row = np.isfinite(rows).all(axis=1).argmin()
         protein = proteins[np.cumsum([len(p) for p in proteins]).searchsorted(row, "right")]
