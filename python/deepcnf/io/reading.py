@@ -1,0 +1,108 @@
+"""Proteins from any input: the choice of reader, and what happens to bad records."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from deepcnf.errors import InputError
+from deepcnf.io.fasta import read_fasta
+from deepcnf.io.formats import PROFILE_SUFFIXES, detect_format
+from deepcnf.io.sequences import FASTA_SUFFIXES
+from deepcnf.io.table import read_labelled, read_rows
+from deepcnf.io.text import AnyPath, Text, open_text, split_name
+from deepcnf.records import Protein
+
+_INPUT_SUFFIXES = {*FASTA_SUFFIXES, *PROFILE_SUFFIXES, ".tsv", ".csv"}
+
+
+def read_proteins(
+    paths: AnyPath | Iterable[AnyPath],
+    *,
+    profiles: AnyPath | None = None,
+    on_invalid: Callable[[InputError], object] | None = None,
+) -> Iterator[Protein]:
+    """Stream the proteins of FASTA files, tables, profiles, alignments, folders or `-`, in order.
+
+    `profiles` is a folder or tar archive of files named after the ids, a `NAME.KIND.npz`, or one
+    profile or alignment. A bad record raises `InputError`, or is passed to `on_invalid` and
+    skipped; a file that cannot be read at all always raises. For labels, use `read_table`.
+    """
+    files = input_files(paths)
+    records = (record for file in files for record in _read_file(file))
+    if profiles is not None:
+        from deepcnf.io.lookup import with_profiles
+
+        Path(profiles).stat()
+        records = with_profiles(records, Path(profiles))
+    return _valid(records, on_invalid)
+
+
+def read_table(path: AnyPath) -> list[Protein]:
+    """A labelled table with the arrays of each `NAME.KIND.npz` beside it, or a `.feat` file."""
+    from deepcnf.io.arrays import add_arrays_beside
+    from deepcnf.io.feat import read_feat
+
+    with open_text(path) as text:
+        if detect_format(text) == "feat":
+            return read_feat(text)
+        proteins = read_labelled(text)
+    add_arrays_beside(Path(path), proteins)
+    return proteins
+
+
+def input_files(paths: AnyPath | Iterable[AnyPath]) -> list[str]:
+    """The files that `read_proteins` reads, in order. A missing one is an error at once."""
+    files = []
+    for path in map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        if path != "-":
+            Path(path).stat()
+        files += _files_in(Path(path)) if path != "-" and Path(path).is_dir() else [path]
+    return files
+
+
+def _files_in(folder: Path) -> list[str]:
+    names = sorted(str(path) for path in folder.iterdir() if not path.name.startswith("."))
+    files = [name for name in names if split_name(name)[1] in _INPUT_SUFFIXES]
+    if not files:
+        raise InputError(f"{folder}: the folder has no FASTA files, tables, profiles or alignments")
+    if others := sorted(set(names).difference(files)):
+        import logging
+
+        message = "%s: left out %d entries with unknown suffixes, such as %r"
+        logging.getLogger(__name__).warning(message, folder, len(others), Path(others[0]).name)
+    return files
+
+
+def _read_file(path: str) -> Iterator[Protein | InputError]:
+    with open_text(path) as text:
+        match detect_format(text):
+            case "fasta":
+                yield from read_fasta(text)
+            case "table":
+                for row in read_rows(text):
+                    yield row if isinstance(row, InputError) else row.protein
+            case "feat":
+                raise InputError(f"{path}: a .feat file has no sequences; train or evaluate on it")
+            case _:
+                yield _profile_record(text)
+
+
+def _profile_record(text: Text) -> Protein | InputError:
+    from deepcnf.io.profiles import parse_profile
+
+    try:
+        return parse_profile(text)
+    except InputError as error:
+        return error
+
+
+def _valid(
+    records: Iterable[Protein | InputError], on_invalid: Callable[[InputError], object] | None
+) -> Iterator[Protein]:
+    for record in records:
+        if isinstance(record, Protein):
+            yield record
+        elif on_invalid is None:
+            raise record
+        else:
+            on_invalid(record)
