@@ -14,7 +14,6 @@ thread count. Arrays are float32 and indexed [amino acid, position], which vecto
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
@@ -160,15 +159,19 @@ def _profile(protein: Protein) -> Rows:
     return columns.T
 
 
-@dataclass
 class _Family(Source):
-    width: int
-    rows_of: Callable[[Protein], Rows]
     needs_profile = True
+
+    def __init__(self, width: int, rows_of: Callable[[Protein], Rows]) -> None:
+        self._width, self._rows_of = width, rows_of
+
+    @property
+    def width(self) -> int:
+        return self._width
 
     def encode(self, proteins: Sequence[Protein]) -> Rows:
         with np.errstate(all="ignore"):
-            return join_finite(proteins, list(map(self.rows_of, proteins)), "profile")
+            return join_finite(proteins, list(map(self._rows_of, proteins)), "profile")
 
 
 SOURCES = {

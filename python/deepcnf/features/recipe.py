@@ -10,7 +10,7 @@ import numpy as np
 
 from deepcnf.errors import InputError
 from deepcnf.features import profiles, tables
-from deepcnf.features.source import Array, Progress, Rows, Source, Table
+from deepcnf.features.source import Array, Progress, Rows, Source, Table, letters_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -24,31 +24,32 @@ ENCODINGS = (
 """The sixteen encodings of the comparison by Jing, Dong, Hong and Lu."""
 
 _ESM_MODELS = {
-    "esm2-8m": "facebook/esm2_t6_8M_UR50D",
-    "esm2-35m": "facebook/esm2_t12_35M_UR50D",
-    "esm2-650m": "facebook/esm2_t33_650M_UR50D",
+    "esm2-8m": ("facebook/esm2_t6_8M_UR50D", 320),
+    "esm2-35m": ("facebook/esm2_t12_35M_UR50D", 480),
+    "esm2-650m": ("facebook/esm2_t33_650M_UR50D", 1280),
 }
 
 
-def _source(name: str, kept: NDArray[Any] | None) -> Source:
+def _source(name: str, kept: NDArray[Any] | None, threads: int | None) -> Source:
     """Build one source. With `kept`, from a model file, a path in its name is never opened."""
     kind, _, argument = name.partition(":")
+    width = int(kept.item()) if kept is not None and kind in ("array", "esm2") else None
     if name in tables.BUILT_IN:
         return Table(tables.built_in(name))
     if name in profiles.SOURCES:
         return profiles.SOURCES[name]()
     if kind == "array" and argument:
-        return Array(argument, kept)
+        return Array(argument, width)
     if kind == "table" and argument:
         return Table(tables.read_encoding(argument) if kept is None else kept, keep=True)
     if kind in ("protvec", "protvec-3mer"):
-        from deepcnf.features.protvec import ProtVec, ProtVec3mer
+        from deepcnf.features.protvec import ProtVec
 
-        return (ProtVec if kind == "protvec" else ProtVec3mer)(argument, kept)
+        return ProtVec(argument, kept, by_3mer=kind == "protvec-3mer")
     if name in _ESM_MODELS or (kind == "esm2" and argument):
         from deepcnf.features.embeddings import Embeddings
 
-        return Embeddings(argument or _ESM_MODELS[name], kept)
+        return Embeddings(*_ESM_MODELS.get(name, (argument, width)), threads)
     choices = dict.fromkeys([*ENCODINGS, *profiles.SOURCES, *_ESM_MODELS])
     raise InputError(
         f"no features are called {name!r}; choose from {', '.join(choices)}, "
@@ -57,29 +58,39 @@ def _source(name: str, kept: NDArray[Any] | None) -> Source:
 
 
 class Features:
-    """The columns that a network reads, by name: `Features(["one-hot", "profile"])`."""
+    """The columns that a network reads, by name: `Features(["one-hot", "profile"])`.
+
+    `threads` limits a language model; everything else runs on the calling thread.
+    """
 
     def __init__(
-        self, names: Sequence[str], kept: Mapping[str, NDArray[Any]] | None = None
+        self,
+        names: Sequence[str],
+        kept: Mapping[str, NDArray[Any]] | None = None,
+        *,
+        threads: int | None = None,
     ) -> None:
         self.names = [names] if isinstance(names, str) else list(names)
         if not self.names or not all(isinstance(name, str) for name in self.names):
             raise InputError(f"features must be a list of names, not {names!r}")
         self._sources = [
-            _source(name, (kept or {}).get(f"features.{k}")) for k, name in enumerate(self.names)
+            _source(name, (kept or {}).get(f"features.{k}"), threads)
+            for k, name in enumerate(self.names)
         ]
 
     def __repr__(self) -> str:
         return f"Features({self.names})"
 
     @classmethod
-    def from_stored(cls, recipe: Any, arrays: Mapping[str, NDArray[Any]]) -> Features:
+    def from_stored(
+        cls, recipe: Any, arrays: Mapping[str, NDArray[Any]], *, threads: int | None = None
+    ) -> Features:
         """The inverse of `to_stored`."""
         for k, name in enumerate(recipe):
             # Otherwise a model file could name any file on this machine to be read.
             if str(name).startswith(("table:", "protvec")) and f"features.{k}" not in arrays:
                 raise InputError(f"the table of {name} is missing")
-        return cls(recipe, arrays)
+        return cls(recipe, arrays, threads=threads)
 
     def to_stored(self) -> tuple[list[str], dict[str, NDArray[Any]]]:
         """The names, and the arrays that let a model file predict with no other file."""
@@ -114,6 +125,7 @@ class Features:
         """A float32 row a residue, the proteins end to end; a protein's rows are its alone."""
         if not proteins:
             return np.empty((0, self.width), np.float32)
-        sources = self._sources if self.table is None else [Table(self.table)]
-        parts = [source.encode(proteins) for source in sources]
+        if self.table is not None:
+            return self.table.take(letters_of(proteins), axis=0)
+        parts = [source.encode(proteins) for source in self._sources]
         return parts[0] if len(parts) == 1 else np.hstack(parts)

@@ -39,55 +39,73 @@ def array_of(protein: Protein, kind: str, width: int | None) -> NDArray[Any]:
 
 
 class Source:
-    """Some columns of the features.
+    """Some columns of the features."""
 
-    `table` has a row for each ASCII byte, if the columns depend on the residue's letter alone.
-    `kept` is what a model file must hold, beside the name, to build the source again.
-    """
-
-    width: int
-    table: Rows | None = None
-    kept: NDArray[Any] | None = None
     needs_profile = False
+
+    @property
+    def table(self) -> Rows | None:
+        """A row for each ASCII byte, if the columns depend on the residue's letter alone."""
+        return None
+
+    @property
+    def kept(self) -> NDArray[Any] | None:
+        """What a model file must hold, beside the name, to build this source again."""
+        return None
+
+    @property
+    def width(self) -> int:
+        raise NotImplementedError
 
     def prepare(self, proteins: Sequence[Protein], progress: Progress | None) -> None:
         """See the training set."""
 
     def encode(self, proteins: Sequence[Protein]) -> Rows:
         """A row a residue, for one protein or more."""
-        raise NotImplementedError
+        assert self.table is not None
+        return self.table.take(letters_of(proteins), axis=0)
 
 
 class Table(Source):
     """A row for each of the 256 bytes. A table that is not built in is kept in model files."""
 
-    table: Rows
+    def __init__(self, rows: NDArray[Any], *, keep: bool = False) -> None:
+        if rows.ndim != 2 or len(rows) != 256:
+            raise InputError(f"an encoding table cannot have the shape {rows.shape}")
+        self._rows, self._keep = np.ascontiguousarray(rows, np.float32), keep
 
-    def __init__(self, table: NDArray[Any], *, keep: bool = False) -> None:
-        if table.ndim != 2 or len(table) != 256:
-            raise InputError(f"an encoding table cannot have the shape {table.shape}")
-        self.table, self.width = np.ascontiguousarray(table, np.float32), table.shape[1]
-        self.kept = self.table if keep else None
+    @property
+    def table(self) -> Rows:
+        return self._rows
 
-    def encode(self, proteins: Sequence[Protein]) -> Rows:
-        return self.table.take(letters_of(proteins), axis=0)
+    @property
+    def kept(self) -> Rows | None:
+        return self._rows if self._keep else None
+
+    @property
+    def width(self) -> int:
+        return int(self._rows.shape[1])
 
 
 class Array(Source):
-    """The user's own `Protein.arrays[kind]`, as wide as in the training set."""
+    """The user's own `Protein.arrays[kind]`, as wide as the first that is seen."""
 
-    def __init__(self, kind: str, kept: NDArray[Any] | None) -> None:
-        self.kind, self.kept = kind, kept
+    def __init__(self, kind: str, width: int | None) -> None:
+        self.kind, self._width = kind, width
 
     @property
-    def width(self) -> int:  # type: ignore[override]
-        if self.kept is None:
+    def kept(self) -> NDArray[Any]:
+        return np.array([self.width])
+
+    @property
+    def width(self) -> int:
+        if self._width is None:
             raise InputError(f"array:{self.kind} has no width until `prepare` has seen proteins")
-        return int(self.kept.item())
+        return self._width
 
     def prepare(self, proteins: Sequence[Protein], progress: Progress | None) -> None:
-        if self.kept is None and proteins:
-            self.kept = np.array([array_of(proteins[0], self.kind, None).shape[1]])
+        if self._width is None and proteins:
+            self._width = array_of(proteins[0], self.kind, None).shape[1]
 
     def encode(self, proteins: Sequence[Protein]) -> Rows:
         self.prepare(proteins, None)

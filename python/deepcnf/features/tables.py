@@ -16,13 +16,11 @@ import numpy as np
 
 from deepcnf.errors import InputError
 from deepcnf.features.source import RESIDUE_INDEX, Rows
+from deepcnf.io.text import open_text
 from deepcnf.records import AMINO_ACIDS
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-MAX_TABLE_CHARACTERS = 1 << 27
-"""Ten times the size of the published ProtVec file."""
 
 # The residues that set each bit: Dayhoff's six exchange groups, and the five-bit words with two
 # or three ones (White and Seffens, 1998).
@@ -79,14 +77,10 @@ def read_vectors(path: str | os.PathLike[str], keys: str) -> dict[str, NDArray[n
 
     Comments, and titles or headers above the first row, are skipped.
     """
-    from deepcnf.io.text import open_text
-
     with open_text(path) as file:
-        text = file.read(MAX_TABLE_CHARACTERS + 1)
-    if len(text) > MAX_TABLE_CHARACTERS:
-        raise InputError(f"{path}: over the limit for a table, {MAX_TABLE_CHARACTERS >> 20} MiB")
+        text = file.read().upper()
     rows: dict[str, NDArray[np.float64]] = {}
-    for number, match in enumerate(re.finditer("^.*$", text.upper(), re.MULTILINE), 1):
+    for number, match in enumerate(re.finditer("^.*$", text, re.MULTILINE), 1):
         # One separator a line, so that a decimal comma is refused rather than read as two cells.
         separator = next((mark for mark in "\t;," if mark in match[0]), None)
         key, *cells = match[0].replace('"', "").strip(" \t;,").split(separator) or [""]
