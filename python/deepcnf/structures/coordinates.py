@@ -1,0 +1,145 @@
+"""The protein chains of a PDB or mmCIF file, each residue placed in its chain's full sequence.
+
+Errors here do not name the file; the caller adds it.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from deepcnf.errors import InputError, require
+from deepcnf.records import MAX_RESIDUES
+from deepcnf.structures.chains import Chain
+
+FORCE_FIELD_NAMES = {
+    **dict.fromkeys(["HID", "HIE", "HIP", "HSD", "HSE", "HSP"], "H"),
+    "ASH": "D", "CYM": "C", "CYX": "C", "GLH": "E", "LYN": "K",
+}  # fmt: skip
+"""How Amber and CHARMM write protonation states."""
+
+PEPTIDE_BOND = 2.5
+"""The longest C–N distance, in Å, that DSSP does not take for a break."""
+
+LEAST_AGREEMENT = 0.9
+"""The share of modelled residues that must match a stated sequence for it to be believed."""
+
+
+class Modelled(NamedTuple):
+    """A chain, and the gemmi residue at each position that has coordinates."""
+
+    chain: Chain
+    residues: dict[int, Any]
+
+
+def read_model(text: str) -> list[Modelled]:
+    """The protein chains of the first model, in their first conformation, without hydrogens."""
+    structure = _parse(text)
+    parents = {modified.res_id.name: modified.parent_comp_id for modified in structure.mod_residues}
+    chains = []
+    for name, polymer in _protein_chains(structure):
+        entity = structure.get_entity_of(polymer)
+        # Where a position holds a mixture, its entry lists the residues with commas between.
+        stated = [names.split(",")[0] for names in entity.full_sequence] if entity else []
+        if len(stated) > MAX_RESIDUES:
+            raise InputError(f"chain {name} is longer than {MAX_RESIDUES:,} residues")
+        chain = Chain(name, [_letter(residue, parents) for residue in stated])
+        letters = [_letter(residue.name, parents) for residue in polymer]
+        positions = [(residue.label_seq or 0) - 1 for residue in polymer]
+        if _fits(letters, positions, chain.letters):
+            chain.resolved = set(positions)
+        else:
+            chain = Chain(name, contradicts_file=bool(stated))
+            positions = _place_by_number(polymer, letters, chain)
+        chains.append(Modelled(chain, dict(zip(positions, polymer, strict=True))))
+    if not chains:
+        raise InputError("this structure has no protein chain")
+    if not _is_experimental(structure, text, chains):
+        for chain, _ in chains:
+            chain.resolved = None
+    return chains
+
+
+def _parse(text: str) -> Any:
+    gemmi = require("gemmi", "structures")
+    # One byte for each character keeps the columns of a PDB file in place.
+    data = text.encode("ascii", "replace")
+    try:
+        if block := re.search(rb"^ *data_", data, re.MULTILINE | re.IGNORECASE):
+            structure = gemmi.make_structure_from_block(_atom_block(gemmi, data, block.start()))
+            structure.merge_chain_parts()
+        elif re.search(rb"^(ATOM|HETATM)", data, re.MULTILINE):
+            # Old files keep a line count where newer ones have the element and the charge.
+            old = re.search(rb"^ATOM.{68}\d\w{3}[ \d]{3}\d$", data, re.MULTILINE)
+            structure = gemmi.read_pdb_string(data, max_line_length=72 if old else 0)
+            structure.merge_chain_parts()
+        else:
+            raise ValueError("it is not a PDB, mmCIF or DSSP file, or it has no atoms")
+        del structure[1:]
+        structure.remove_alternative_conformations()
+        structure.remove_hydrogens()
+        structure.setup_entities()
+        structure.assign_label_seq_id()
+    except (ValueError, RuntimeError, LookupError) as error:
+        raise InputError(f"cannot read this structure: {' '.join(str(error).split())}") from None
+    return structure
+
+
+def _atom_block(gemmi: Any, data: bytes, start: int) -> Any:
+    """Refinement programs put blocks of restraints before or after the coordinates."""
+    for block in gemmi.cif.read_string(b"\n" * data.count(b"\n", 0, start) + data[start:]):
+        if block.find_values("_atom_site.Cartn_x"):
+            return block
+    raise ValueError("it has no atoms")
+
+
+def _protein_chains(structure: Any) -> Iterator[tuple[str, Any]]:
+    gemmi = require("gemmi", "structures")
+    peptides = (gemmi.PolymerType.PeptideL, gemmi.PolymerType.PeptideD)
+    for chain in structure[0]:
+        for part in chain.subchains():
+            is_polymer = part[0].entity_type == gemmi.EntityType.Polymer
+            if is_polymer and part.check_polymer_type() in peptides:
+                yield chain.name, part
+
+
+def _letter(name: str, parents: dict[str, str]) -> str:
+    """A modified residue, such as MSE, has its parent's letter."""
+    gemmi = require("gemmi", "structures")
+    for candidate in (name, parents.get(name, name)):
+        known = gemmi.find_tabulated_residue(candidate)
+        if known and known.is_amino_acid() and known.one_letter_code.isalpha():
+            return str(known.one_letter_code.upper())
+    return FORCE_FIELD_NAMES.get(name, "X")
+
+
+def _fits(letters: list[str], positions: list[int], sequence: list[str]) -> bool:
+    """Whether the modelled residues are in the stated sequence, which editing can leave stale."""
+    if any(a >= b for a, b in pairwise([-1, *positions, len(sequence)])):
+        return False
+    agreed = sum(a in (sequence[i], "X") for a, i in zip(letters, positions, strict=True))
+    return agreed >= LEAST_AGREEMENT * len(letters)
+
+
+def _place_by_number(polymer: Any, letters: list[str], chain: Chain) -> list[int]:
+    bonded = [False, *(_are_bonded(*pair) for pair in pairwise(polymer))]
+    return [
+        chain.append(letter, residue.seqid.num or 0, after_break=not joined)
+        for residue, letter, joined in zip(polymer, letters, bonded, strict=True)
+    ]
+
+
+def _are_bonded(first: Any, second: Any) -> bool:
+    carbon, nitrogen = first.find_atom("C", "*"), second.find_atom("N", "*")
+    return bool(carbon and nitrogen and carbon.pos.dist(nitrogen.pos) <= PEPTIDE_BOND)
+
+
+def _is_experimental(structure: Any, text: str, chains: list[Modelled]) -> bool:
+    """A predicted model places every residue, so it says nothing about disorder."""
+    info = dict(structure.info)
+    if method := info.get("_exptl.method"):
+        return not re.search("THEORETICAL|PREDICT|MODEL", method, re.IGNORECASE)
+    if "\n_ma_" in text or re.search("FOLD|PREDICT", info.get("_struct.title", "").upper()):
+        return False
+    has_holes = any(c.resolved is not None and len(c.resolved) < len(c.letters) for c, _ in chains)
+    return has_holes or bool(structure.cell.is_crystal())
