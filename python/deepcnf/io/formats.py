@@ -20,7 +20,7 @@ _SIGNATURES = {
     "hhm": r"^HHsearch \d",
     "tgt": r"^/{12} Original",
     "mmseqs": r"^Pos\s+Cns\b",
-    "pssm": r"position-specific scoring matrix computed|^[ \t]*([A-Z][ \t]+){19}[A-Z]\b.*\s+1 [A-Z]",
+    "pssm": r"specific scoring matrix computed|^[ \t]*([A-Z][ \t]+){19}[A-Z]\b.*\n\s*1 [A-Z] +-?\d",
     "mtx": r"\A\s*\d+\s+[A-Z*]+\s+\d\.\d+e",
     "feat": r"\A\s*\d+[ \t]*\n\s*[-+.\d][-+.\deE \t]*$",
 }

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import NamedTuple
 
 from deepcnf.errors import InputError
@@ -137,8 +136,10 @@ def _split(line: str, delimiter: str, following: Iterator[str]) -> list[str]:
     def lines() -> Iterator[str]:
         yield line + "\n"
         room = MAX_LINE
-        for more in takewhile(lambda more: room > 0 and not _too_wide(more), following):
+        for more in following:
             room -= len(more)
+            if room < 0 or _too_wide(more):
+                break
             yield more
 
     limit = csv.field_size_limit(MAX_LINE)  # Process-wide, and by default too small for us.
