@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
+    from types import ModuleType
+
+    from matplotlib.figure import Figure
     from numpy.typing import NDArray
 
 AMINO_ACIDS = "ARNDCQEGHILKMFPSTWYV"
@@ -103,3 +106,35 @@ class Prediction:
     def strand(self) -> float:
         """The share of residues whose `ss3` label is E."""
         return self.ss3.count("E") / len(self)
+
+    def plot(
+        self,
+        truth: Protein | None = None,
+        *,
+        columns: int | None = None,
+        region: tuple[int, int] | None = None,
+    ) -> Figure:
+        """Draw the protein, with the labels of `truth` under the predicted ones.
+
+        `region` is the first and last residue, counting from 1. `.savefig(PATH)` writes a file.
+        """
+        figure: Figure = _pictures().draw_protein(self, truth, columns=columns, region=region)
+        return figure
+
+    def __str__(self) -> str:
+        return str(_pictures().alignment(self))
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the first 1,200 residues, without matplotlib."""
+        return str(_pictures().protein_svg(self, region=(1, 1200)))
+
+
+def _pictures() -> ModuleType:
+    from deepcnf import pictures
+
+    return pictures
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that text from a file cannot steer a terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

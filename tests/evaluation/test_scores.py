@@ -79,7 +79,7 @@ def test_scores_by_protein_and_by_neff():
     calls = [prediction(p.id, ss3="H" * len(p)) for p in proteins]
     calls[0].neff, calls[1].neff, calls[3].neff = 1.0, 20.0, 1.9
     scores = evaluate(proteins, calls)
-    assert scores.per_protein()["ss3_accuracy"] == [100, 100, None, 0]
+    assert [row["ss3_accuracy"] for row in scores.per_protein()] == [100, 100, None, 0]
     assert scores.summary()["by_neff"] == [
         {"neff": [1, 2], "proteins": 2, "accuracy": {"ss3": 66.6667}},
         {"neff": [10, 20], "proteins": 1, "accuracy": {"ss3": 100}},

@@ -9,20 +9,20 @@ from deepcnf.errors import InputError
 from deepcnf.records import AMINO_ACIDS, Prediction, Protein
 
 
-def check_pair(protein: Protein, prediction: Prediction) -> None:
+def check_pair(protein: Protein, prediction: Prediction, called: str = "its prediction") -> None:
     """Refuse a prediction of another sequence. Tools may respell unusual residues (U, B, X)."""
     name = f"{protein.origin}: {protein.id}" if protein.origin else protein.id
     for length in (len(prediction), *map(len, prediction.labels.values())):
         if length != len(protein):
-            raise InputError(f"{name} has {len(protein)} residues, but its prediction has {length}")
+            raise InputError(f"{name} has {len(protein)} residues, but {called} has {length}")
     if protein.sequence != prediction.sequence:
         for k, (own, other) in enumerate(zip(protein.sequence, prediction.sequence, strict=True)):
             if own != other and own in AMINO_ACIDS and other in AMINO_ACIDS:
-                raise InputError(f"{name} has {own} at {k + 1}, but its prediction has {other}")
+                raise InputError(f"{name} has {own} at {k + 1}, but {called} has {other}")
 
 
 def match_predictions(
-    proteins: Sequence[Protein], predictions: Iterable[Prediction], source: str = "predictions"
+    proteins: Sequence[Protein], predictions: Iterable[Prediction], source: str = "the predictions"
 ) -> list[Prediction]:
     """Find each protein's prediction by id; those of other proteins are passed over.
 
@@ -47,4 +47,5 @@ def match_predictions(
         if len(found) > 1 and protein.sequence not in found:
             raise InputError(f"{source}: {protein.id} has two different predictions")
         matched.append(found.get(protein.sequence, next(iter(found.values()))))
+        check_pair(protein, matched[-1], f"its prediction in {source}")
     return matched

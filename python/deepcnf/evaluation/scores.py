@@ -156,9 +156,9 @@ class Scores:
             if (chosen := (bins == k) & ~np.isnan(self.neff)).any()
         ]
 
-    def per_protein(self) -> dict[str, list[Any]]:
-        """Columns with a row for each protein, as `pandas.DataFrame` takes them."""
-        columns = {
+    def per_protein(self) -> list[dict[str, Any]]:
+        """A row for each protein, as `pandas.DataFrame` takes them."""
+        columns: dict[str, list[Any]] = {
             "id": [protein.id for protein in self.proteins],
             "length": [len(protein) for protein in self.proteins],
             "neff": self.neff.tolist(),
@@ -167,7 +167,8 @@ class Scores:
         for name, track in self.tracks.items():
             for measure in ("accuracy", "sov", "sov_refine"):
                 columns[f"{name}_{measure}"] = track.per_protein(measure).tolist()
-        return dict(_plain(columns))
+        rows = zip(*columns.values(), strict=True)
+        return [_plain(dict(zip(columns, row, strict=True))) for row in rows]
 
     def summary(self, seed: int = 0) -> dict[str, Any]:
         """Everything but the per-protein scores, ready for JSON. `seed` is the bootstrap's."""
