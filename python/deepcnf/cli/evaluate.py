@@ -38,7 +38,7 @@ def run(args: Namespace) -> int:
     rows = []
     for table in args.tables:
         proteins = read_table(table, profiles=args.profiles)
-        predictions = predictions_for(proteins, args)
+        predictions = list(predictions_for(proteins, args))
         try:
             scores = evaluate(proteins, predictions, args.mapping)
         except InputError as error:

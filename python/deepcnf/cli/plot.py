@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable, Iterator
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -27,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
         "-o",
         "--output",
         metavar="PICTURE",
-        help="a .png or .svg of one protein, or a .pdf with a page for each; default: print text",
+        help="a .png or .svg of one protein, or a .pdf or .html of many; default: print text",
     )
     add("--id", action="append", default=[], help="draw only this protein; repeatable")
     add("--region", type=_region, metavar="FIRST-LAST", help="draw only these residues")
@@ -36,18 +37,33 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from deepcnf import pictures
-    from deepcnf.io import figures
     from deepcnf.io.atomic import refuse_overwrite
+    from deepcnf.io.predictions import read_predictions
+    from deepcnf.pipeline import write_predictions
 
     if not args.inputs and not args.predictions:
         args.usage_error("give an INPUT, or --predictions")
-    if Path(args.output or "").suffix.lower() == ".html":
-        args.usage_error("for an HTML report, use: deepcnf predict INPUT -o report.html")
-    kind = figures.check_figure_path(args.output) if args.output else "text"
     refuse_overwrite(args.output, [*args.inputs, *source_files(args)])
+    proteins = _with_ids(_read(args.inputs, args.profiles), args.id)
 
-    pairs = _pairs(args, 1 if kind in ("png", "svg") else MAX_PROTEINS)
+    def predict(proteins: Iterable[Protein]) -> Iterator[Prediction]:
+        if args.inputs:
+            return predictions_for(proteins, args)
+        return _with_ids(read_predictions(args.predictions), args.id)
+
+    if Path(args.output or "").suffix.lower() == ".html":
+        if args.region or args.columns:
+            args.usage_error("an HTML report takes neither --region nor --columns")
+        write_predictions(predict(proteins), args.output)
+        return 0
+
+    from deepcnf import pictures
+    from deepcnf.io import figures
+
+    kind = figures.check_figure_path(args.output) if args.output else "text"
+    most = 1 if kind in ("png", "svg") else MAX_PROTEINS
+    truths = _at_most(most, proteins) if args.inputs else []
+    pairs = list(zip_longest(_at_most(most, predict(truths)), truths))
     layout = {"columns": args.columns, "region": args.region}
     if kind == "text":
         print("\n\n".join(pictures.alignment(*pair, **layout) for pair in pairs))
@@ -64,15 +80,6 @@ def _region(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def _pairs(args: Namespace, most: int) -> list[tuple[Prediction, Protein | None]]:
-    if not args.inputs:
-        from deepcnf.io.predictions import read_predictions
-
-        return [(p, None) for p in _choose(read_predictions(args.predictions), args.id, most)]
-    proteins = _choose(_read(args.inputs, args.profiles), args.id, most)
-    return list(zip(predictions_for(proteins, args), proteins, strict=True))
-
-
 def _read(paths: list[str], profiles: str | None) -> Iterator[Protein]:
     """Tables come with their labels, except through a pipe, which cannot be read twice."""
     from deepcnf.io import read_proteins, read_table
@@ -87,16 +94,20 @@ def _read(paths: list[str], profiles: str | None) -> Iterator[Protein]:
         yield from (read_table if is_table else read_proteins)(path, profiles=profiles)
 
 
-def _choose(records: Iterable[Record], ids: list[str], most: int) -> list[Record]:
-    chosen: list[Record] = []
+def _with_ids(records: Iterable[Record], ids: list[str]) -> Iterator[Record]:
+    wanted, missing = set(ids), set(ids)
     for record in records:
-        if not ids or record.id in ids:
-            if len(chosen) == most:
-                raise InputError(
-                    f"a .png or .svg holds one protein, and a .pdf or the terminal {MAX_PROTEINS:,}:"
-                    " choose with --id, or see them all with deepcnf predict -o report.html"
-                )
-            chosen.append(record)
-    if missing := set(ids).difference(record.id for record in chosen):
+        if not wanted or record.id in wanted:
+            missing.discard(record.id)
+            yield record
+    if missing:
         raise InputError(f"no protein has the id {min(missing)}")
+
+
+def _at_most(most: int, records: Iterable[Record]) -> list[Record]:
+    if len(chosen := list(islice(records, most + 1))) > most:
+        raise InputError(
+            f"a .png or .svg holds one protein, and a .pdf or the terminal {MAX_PROTEINS:,}:"
+            " choose with --id, or see them all with -o report.html"
+        )
     return chosen

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from deepcnf.cli.common import add_runtime_options, progress_bar, runtime_from
@@ -28,19 +28,20 @@ def source_files(args: Namespace) -> list[str | None]:
     return [args.model, args.predictions, args.profiles]
 
 
-def predictions_for(proteins: Sequence[Protein], args: Namespace) -> list[Prediction]:
+def predictions_for(proteins: Iterable[Protein], args: Namespace) -> Iterator[Prediction]:
+    """A prediction for each protein, in order."""
     if args.predictions:
         from deepcnf.evaluation import match_predictions
         from deepcnf.io.predictions import read_predictions
 
-        return match_predictions(proteins, read_predictions(args.predictions), args.predictions)
+        found = read_predictions(args.predictions)
+        yield from match_predictions(list(proteins), found, args.predictions)
+        return
 
     from deepcnf.model import load_model
 
     model = load_model(args.model, runtime_from(args))
-    predictions = []
-    with progress_bar("proteins", len(proteins)) as advance:
+    with progress_bar("proteins") as advance:
         for batch in model.batches(proteins):
-            predictions += model.predict_batch(batch)
+            yield from model.predict_batch(batch)
             advance(len(batch))
-    return predictions

@@ -12,7 +12,7 @@ from deepcnf.evaluation.metrics import (
     mcc,
     precision_recall,
 )
-from deepcnf.evaluation.scores import Scores, evaluate
+from deepcnf.evaluation.scores import Scores, evaluate, true_labels
 from deepcnf.evaluation.track import TrackScores
 
 __all__ = [
@@ -26,4 +26,5 @@ __all__ = [
     "match_predictions",
     "mcc",
     "precision_recall",
+    "true_labels",
 ]

@@ -33,7 +33,7 @@ class _Call(NamedTuple):
     probabilities: NDArray[Any] | None
 
 
-def _true_labels(protein: Protein, track: str, mapping: str) -> str:
+def true_labels(protein: Protein, track: str, mapping: str = "standard") -> str:
     """A table's `ss3` is under the standard mapping, and there it fills the holes of `ss8`."""
     unknown = UNKNOWN * len(protein)
     own = protein.labels.get(track, unknown)
@@ -103,7 +103,7 @@ class Scores:
                 self.unscored.append(name)
 
     def _score(self, name: str, mapping: str) -> TrackScores:
-        true = [_true_labels(protein, name, mapping) for protein in self.proteins]
+        true = [true_labels(protein, name, mapping) for protein in self.proteins]
         calls = [_call(prediction, name, mapping) for prediction in self.predictions]
         states = calls[0].states
         tables = [c.probabilities for c in calls if c.probabilities is not None]

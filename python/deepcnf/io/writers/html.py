@@ -73,7 +73,9 @@ class HtmlWriter(Writer):
                 f"an HTML report holds {MAX_PROTEINS:,} proteins; use --shard, or another format"
             )
         rows = [[(row.name, row.style, row.symbols) for row in rows_of(p)] for p in block]
-        packed = b64encode(zlib.compress(json.dumps(rows).encode(), 1))
+        # Labels come in runs, and sequences hardly repeat: searching further back only costs time.
+        packer = zlib.compressobj(1, strategy=zlib.Z_RLE)
+        packed = b64encode(packer.compress(json.dumps(rows).encode()) + packer.flush())
         yield _json_element("index", [_entry(prediction) for prediction in block]).encode()
         yield b'<script type="text/plain">' + packed + b"</script>\n"
 
