@@ -4,6 +4,7 @@ Errors here do not name the file; the caller adds it.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -46,7 +47,9 @@ def read_model(text: str) -> list[Modelled]:
         chain = Chain(name, [_letter(residue, parents) for residue in stated])
         letters = [_letter(residue.name, parents) for residue in polymer]
         positions = [(residue.label_seq or 0) - 1 for residue in polymer]
-        if _fits(letters, positions, chain.letters):
+        if structure.input_format.name == "Pdb":
+            positions = _follow_numbering(polymer, letters, positions, chain.letters)
+        if _fits(letters, positions, chain.letters, LEAST_AGREEMENT):
             chain.resolved = set(positions)
         else:
             chain = Chain(name, contradicts_file=bool(stated))
@@ -67,17 +70,18 @@ def _parse(text: str) -> Any:
     try:
         if block := re.search(rb"^ *data_", data, re.MULTILINE | re.IGNORECASE):
             structure = gemmi.make_structure_from_block(_atom_block(gemmi, data, block.start()))
-            structure.merge_chain_parts()
         elif re.search(rb"^(ATOM|HETATM)", data, re.MULTILINE):
             # Old files keep a line count where newer ones have the element and the charge.
             old = re.search(rb"^ATOM.{68}\d\w{3}[ \d]{3}\d$", data, re.MULTILINE)
             structure = gemmi.read_pdb_string(data, max_line_length=72 if old else 0)
-            structure.merge_chain_parts()
         else:
             raise ValueError("it is not a PDB, mmCIF or DSSP file, or it has no atoms")
         del structure[1:]
-        structure.remove_alternative_conformations()
+        structure.merge_chain_parts()
         structure.remove_hydrogens()
+        _remove_alternatives(structure)
+        if not block:
+            _read_past_ter(gemmi, structure)
         structure.setup_entities()
         structure.assign_label_seq_id()
     except (ValueError, RuntimeError, LookupError) as error:
@@ -91,6 +95,34 @@ def _atom_block(gemmi: Any, data: bytes, start: int) -> Any:
         if block.find_values("_atom_site.Cartn_x"):
             return block
     raise ValueError("it has no atoms")
+
+
+def _remove_alternatives(structure: Any) -> None:
+    """Gemmi drops a residue whose number repeats, even if it is another chain's under one id."""
+    for chain in structure[0]:
+        numbers = [
+            str(residue.seqid)
+            for residue in chain
+            if residue.het_flag != "H"
+            for atom in residue
+            if atom.name == "CA" and not atom.has_altloc()
+        ]
+        if len(set(numbers)) < len(numbers):
+            raise ValueError(f"chain {chain.name!r} repeats residue numbers; give each chain an id")
+    structure.remove_alternative_conformations()
+
+
+def _read_past_ter(gemmi: Any, structure: Any) -> None:
+    """TER should end a chain's polymer, but modelling programs also write one at a break."""
+    structure.add_entity_types()
+    for chain in structure[0]:
+        inside = False
+        for residue in reversed(chain):
+            if residue.find_atom("CA", "*", gemmi.Element("C")):
+                inside = inside or residue.het_flag == "A"
+                if inside:
+                    residue.entity_type = gemmi.EntityType.Polymer
+    structure.assign_subchains(force=True)
 
 
 def _protein_chains(structure: Any) -> Iterator[tuple[str, Any]]:
@@ -113,12 +145,28 @@ def _letter(name: str, parents: dict[str, str]) -> str:
     return FORCE_FIELD_NAMES.get(name, "X")
 
 
-def _fits(letters: list[str], positions: list[int], sequence: list[str]) -> bool:
+def _follow_numbering(
+    polymer: Any, letters: list[str], aligned: list[int], sequence: list[str]
+) -> list[int]:
+    """A PDB file does not say where its residues are in SEQRES, and gemmi aligns the two.
+
+    Beside a hole in a repeat an alignment is ambiguous, so the author's numbers win if they fit.
+    """
+    numbers = [residue.seqid.num or 0 for residue in polymer]
+    offsets = Counter(i - number for i, number in zip(aligned, numbers, strict=True))
+    for offset in (-1, *(offset for offset, _ in offsets.most_common(3))):
+        positions = [number + offset for number in numbers]
+        if _fits(letters, positions, sequence, agreement=1):
+            return positions
+    return aligned
+
+
+def _fits(letters: list[str], positions: list[int], sequence: list[str], agreement: float) -> bool:
     """Whether the modelled residues are in the stated sequence, which editing can leave stale."""
     if any(a >= b for a, b in pairwise([-1, *positions, len(sequence)])):
         return False
     agreed = sum(a in (sequence[i], "X") for a, i in zip(letters, positions, strict=True))
-    return agreed >= LEAST_AGREEMENT * len(letters)
+    return agreed >= agreement * len(letters)
 
 
 def _place_by_number(polymer: Any, letters: list[str], chain: Chain) -> list[int]:

@@ -12,7 +12,9 @@ def cluster(proteins: Sequence[Protein], *, threads: int | None = None) -> list[
 
     A family is linked by alignments of 30% identity that cover 80% of both chains.
     """
-    options = ["--min-seq-id", 0.3, "-c", 0.8, "--cluster-mode", 1]
+    options = ["--min-seq-id", 0.3, "-c", 0.8, "--cluster-mode", 1, "--max-seqs", 300]
+    # A cascade would compare only the representatives of each step, and miss links.
+    options += ["--single-step-clustering"]
     pairs = _pairs("easy-cluster", [proteins], "out_cluster.tsv", options, threads)
     representatives = {member: representative for representative, member in pairs}
     numbers: dict[str, int] = {}
