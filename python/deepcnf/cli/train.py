@@ -83,7 +83,7 @@ def _curves(records: list[dict[str, Any]]) -> list[dict[str, float]]:
     """The losses and accuracies, with steps counted on across stages."""
     rows, before = [], 0
     for record in (record for record in records if "step" in record):
-        row = {name: record[name] for name in ("loss", "validation_loss") if name in record}
+        row = {name: value for name, value in record.items() if name.endswith("loss")}
         row |= {f"{name} accuracy": share for name, share in record.get("accuracy", {}).items()}
         rows.append(row | {"step": before + record["step"]})
         before += record["step"] if "stop" in record else 0

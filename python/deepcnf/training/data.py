@@ -114,6 +114,10 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.examples)
 
+    @property
+    def families(self) -> list[Hashable]:
+        return list(dict.fromkeys(family for source in self.sources for family in source.families))
+
     def where(self, keep: Callable[[Any], bool]) -> Dataset:
         return Dataset([source.where(keep) for source in self.sources])
 

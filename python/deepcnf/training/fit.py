@@ -130,10 +130,11 @@ class Fit:
 
     def choose_l2(self, start: Weights, plan: Plan, options: CrossValidation) -> Plan:
         """The plan under the λ with the least loss on held-out folds of whole families."""
-        sources = [source for _, data in plan for source in data.sources]
-        families = list(dict.fromkeys(family for source in sources for family in source.families))
+        families = plan[-1][1].families
         order = np.random.default_rng(self.seed).permutation(len(families)).tolist()
         folds = [{families[k] for k in order[f :: options.folds]} for f in range(options.folds)]
+        if not all(folds) or any(set(data.families) <= fold for _, data in plan for fold in folds):
+            raise InputError(f"too few families for {options.folds} folds")
 
         def under(l2: float) -> Plan:
             return [(replace(stage, l2=l2), data) for stage, data in plan]
@@ -143,8 +144,6 @@ class Fit:
             if not any(title.items() <= record.items() for record in self.state.history):
                 rest = [(stage, data.where(lambda f: f not in held)) for stage, data in under(l2)]
                 test = plan[-1][1].where(held.__contains__)
-                if not test or not all(data for _, data in rest):
-                    raise InputError(f"too few families for {options.folds} folds")
                 run = Fit(self.task, self.runtime, self.seed, on_progress=self.on_progress)
                 network = Network(*run.run(start, rest), self.runtime)
                 self._log(title | validate(network, self.task, test))

@@ -60,6 +60,8 @@ def train(
     datasets, scored = data.datasets(task)
     used = dict.fromkeys(protein for part in (*datasets, scored) for protein in part.examples)
     features.prepare(list(used), on_progress and (lambda done, total: on_progress(done / total)))
+    # A protein that lacks an array should be refused now, not hours later when it is drawn.
+    features.encode(list({frozenset(protein.arrays): protein for protein in used}.values()))
     start = initial_weights(_architecture(recipe, init, task), task, datasets[0], recipe.seed)
     if init:
         _adopt(start, init, tracks, features, datasets[0].examples[:8])

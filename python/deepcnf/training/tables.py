@@ -95,7 +95,8 @@ class ProteinTask(Task):
 
 
 def family_of(protein: Protein) -> str:
-    return protein.sequence if protein.cluster is None else protein.cluster
+    """Its cluster; without one, its sequence, unless it has none, as in a `.feat` file."""
+    return protein.cluster or (protein.sequence if protein.sequence.strip("X") else protein.id)
 
 
 def _first_of_each_family(proteins: Iterable[Protein]) -> list[Protein]:

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deepcnf.features import Features
+from deepcnf.records import SS3, SS8, Protein
+from deepcnf.training import Recipe
+from deepcnf.training.data import Dataset, Source, split
+from deepcnf.training.optimizers import learning_rate
+from deepcnf.training.recipe import Stage
+from deepcnf.training.tables import ProteinTask, Tables
+
+
+@given(st.lists(st.integers(0, 300), max_size=50), st.integers(1, 1000))
+def test_split_keeps_every_chain_in_pieces_of_bounded_size(lengths, size):
+    pieces = [lengths[part] for part in split(np.array(lengths), size)]
+    assert [length for piece in pieces for length in piece] == lengths
+    assert all(piece and sum(piece) <= 1.5 * size + max(piece) for piece in pieces)
+
+
+def test_epochs_draw_families_evenly_and_tables_by_weight():
+    data = Dataset([Source(["a", "b", "c", "dd"], [1, 2, 1, 1]), Source(["e"], [1], weight=2.5)])
+    rng = np.random.default_rng(0)
+    drawn = np.bincount(np.concatenate([data.epoch(rng) for _ in range(3000)])) / 3000
+    expected = {"a": 1 / 3, "b": 1, "c": 1 / 3, "dd": 1 / 3, "e": 2.5}
+    assert dict(zip(data.examples, drawn, strict=True)) == pytest.approx(expected, abs=0.03)
+    assert dict(zip(data.examples, data.shares, strict=True)) == pytest.approx(expected)
+
+
+def test_the_rate_warms_up_then_follows_a_cosine():
+    stage = Stage(rate=2.0, warmup=0.2, final_rate=1.0)
+    rates = [learning_rate(stage, progress) for progress in (0, 0.1, 0.2, 0.6, 1)]
+    assert rates == pytest.approx([0, 1, 2, 1.5, 1])
+
+
+@pytest.mark.parametrize(
+    ("track", "expected"),
+    [(SS8, ["G", "HGI", "EB", "TSL", SS8.states, "B"]), (SS3, ["E", "H", "E", "C", "HEC", "E"])],
+)
+def test_a_known_label_wins_and_the_other_alphabet_fills_holes(track, expected):
+    task = ProteinTask(Features(["one-hot"]), {track: 1.0})
+    [codes] = task.codes([Protein("p", "AAAAAA", {"ss8": "G????B", "ss3": "EHEC??"})])
+    letters = np.array(list(track.states))
+    assert ["".join(letters[allowed]) for allowed in task.sets[0][codes]] == expected
+
+
+def test_a_profile_is_hidden_or_one_of_its_kinds_shown():
+    rng = np.random.default_rng(0)
+    arrays = {"pssm": rng.integers(-5, 5, (4, 20)), "frequencies": rng.dirichlet(np.ones(20), 4)}
+    task = ProteinTask(Features(["profile"]), {SS8: 1.0}, hide_profile=0.2)
+    views = [Protein("p", "ACDE", arrays=one) for one in [{}, *(dict([a]) for a in arrays.items())]]
+    known = [task.chains([view]).features.tobytes() for view in views]
+    protein = Protein("p", "ACDE", arrays=arrays)
+    seen = [known.index(task.chains([protein], rng).features.tobytes()) for _ in range(500)]
+    assert np.bincount(seen) / 500 == pytest.approx([0.2, 0.4, 0.4], abs=0.07)
+
+
+def datasets(fields):
+    return Tables(Recipe.from_dict(fields)).datasets(ProteinTask(Features(["one-hot"]), {SS8: 1}))
+
+
+def test_families_takes_first_chains_and_skips_what_an_earlier_table_took(table):
+    path = str(table())
+    tables = [{"path": path, "families": 2}, {"path": path, "families": 1}]
+    [data], _ = datasets({"training": {"tables": tables}})
+    assert [protein.id for protein in data.examples] == ["p0_0", "p0_2", "p0_4"]
+
+
+def test_held_out_families_are_in_no_stage(table):
+    stages = [{"tables": [str(table("few", 40))]}, {"tables": [str(table("all", 200))]}]
+    data, scored = datasets({"holdout": 0.25, "stages": stages})
+    few, rest, held = ({p.cluster for p in part.examples} for part in (*data, scored))
+    assert len(scored) == len(held) == pytest.approx(25, abs=10)
+    assert not held & (few | rest)
+    assert len(held | rest) == 100

@@ -1,0 +1,73 @@
+import re
+
+import pytest
+
+from deepcnf.errors import InputError
+from deepcnf.model.file import BUNDLED
+from deepcnf.training import Recipe
+from deepcnf.training.recipe import Table
+
+
+def read(tmp_path, text):
+    (tmp_path / "recipe.toml").write_text(text)
+    return Recipe.read(tmp_path / "recipe.toml")
+
+
+def test_stages_add_to_the_shared_settings_and_paths_follow_the_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("DEEPCNF_DATA", "/data")
+    recipe = read(
+        tmp_path,
+        """
+        validation = ["held.tsv"]
+        [training]
+        rate = 1
+        tables = ["a.tsv"]
+        [[stages]]
+        residues = 2e6
+        [[stages]]
+        rate = 0.5
+        tables = [{ path = "$DEEPCNF_DATA/b.tsv", weight = 2 }]
+        """,
+    )
+    first, second = recipe.stages
+    assert (first.rate, first.residues, second.rate) == (1.0, 2_000_000, 0.5)
+    assert first.tables + second.tables == [Table(f"{tmp_path}/a.tsv"), Table("/data/b.tsv", 2.0)]
+    assert recipe.validation == [f"{tmp_path}/held.tsv"]
+    assert "/" not in str(recipe.describe())
+
+    changed = recipe.override(["c.tsv"], [], 7)
+    assert changed.paths == ["c.tsv", f"{tmp_path}/held.tsv"]
+    assert [(stage.max_iter, stage.residues) for stage in changed.stages] == [(7, None)] * 2
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("sead = 1", "unknown key sead"),
+        ("[network]\ndepth = 3", "unknown key network.depth"),
+        ("[training]\nrate = 'fast'", "training.rate must be a number"),
+        ("[training]\nrate = nan", "training.rate must be at least 0"),
+        ("[[stages]]\nbatch = 1.5", "stages[1].batch must be a whole number"),
+        ("[[stages]]\nmax_iter = true", "stages[1].max_iter must be a whole number"),
+        ("[training]\ndropout = 1", "dropout must be at least 0 and below 1"),
+        ("[training]\noptimizer = 'sgd'", "must be one of adamw, lbfgs"),
+        ("[training]\nmax_iter = 1\nresidues = 5", "give one of them"),
+        ("[training]\ntables = [{ weight = 2 }]", "training.tables[1].path is missing"),
+        ("[tracks.ss8]\nclass_weights = { H = 0 }", "class_weights must be above 0"),
+        ("features = 'one-hot'", "features must be a list"),
+        ("save_as = 'int8'", "save_as must be one of"),
+        ("training = 3", "training must be a table"),
+        ("stages = []", "stages is empty"),
+        ("name = ", "Invalid value"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, text, message):
+    with pytest.raises(InputError, match=f"recipe.toml: .*{re.escape(message)}"):
+        read(tmp_path, text)
+
+
+def test_a_bundled_models_name_stands_for_its_recipe():
+    for path in BUNDLED.glob("*.toml"):
+        assert Recipe.read(path.stem) == Recipe.read(path)
+    with pytest.raises(InputError, match="neither a file nor a bundled recipe"):
+        Recipe.read("missing")
