@@ -7,6 +7,7 @@ asked for is imported, and it imports the library inside `run`, so `--help` load
 import argparse
 import importlib
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -31,6 +32,11 @@ INTERRUPTED, PIPE_CLOSED = 130, 141
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line (by default the process's own) and return the exit status."""
     args = _parse(sys.argv[1:] if argv is None else argv)
+    if argv is None:
+        # A job that is cancelled cleans up, and stops its child processes, as on Ctrl-C.
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, signal.default_int_handler)
     status = _run(args)
     if status and argv is None:
         try:

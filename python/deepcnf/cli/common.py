@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
+from deepcnf.records import printable
+
 if TYPE_CHECKING:
     from deepcnf.model import Runtime
 
@@ -43,11 +45,6 @@ def runtime_from(args: Namespace) -> Runtime:
     from deepcnf.model import Runtime
 
     return Runtime(args.threads, args.precision, args.backend)
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that text from a file cannot steer a terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def report(message: object) -> None:

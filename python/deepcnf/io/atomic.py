@@ -2,10 +2,17 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from deepcnf.errors import InputError
+
+
+def is_stream(path: str | os.PathLike[str]) -> bool:
+    """Whether a path is a device, a pipe or an open descriptor, which cannot be replaced."""
+    if os.fspath(path).startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")):
+        return True
+    return Path(path).exists() and not Path(path).is_file() and not Path(path).is_dir()
 
 
 def refuse_overwrite(
@@ -15,10 +22,9 @@ def refuse_overwrite(
 
     `-` is a standard stream, which the shell may have opened on a file; None is ignored.
     """
-    if output in (None, "-") or not (target := Path(output).resolve()).exists():
+    if output is None or output == "-" or is_stream(output) or not Path(output).exists():
         return
-    if not target.is_file() and not target.is_dir():
-        return
+    target = Path(output).resolve()
     for name in filter(None, inputs):
         source = Path("/dev/stdin" if name == "-" else name)
         if not source.exists():
@@ -29,28 +35,53 @@ def refuse_overwrite(
             raise InputError(f"{output}: the output would overwrite a file of the input {name}")
 
 
+def check_replaceable(path: str | os.PathLike[str]) -> None:
+    """Refuse what `open` would refuse: a rename pays no heed to write protection."""
+    if Path(path).is_dir() or os.fspath(path).endswith(os.sep):
+        raise InputError(f"{path}: a folder, where the name of a file is needed")
+    if Path(path).exists() and not os.access(path, os.W_OK):
+        raise InputError(f"{path}: the file is write-protected")
+
+
+def publish(finished: Path, target: Path) -> None:
+    """Rename a file over `target`, once it is on the disk, keeping the old one's permissions."""
+    with finished.open("rb") as written:
+        os.fsync(written.fileno())
+    if target.exists():
+        finished.chmod(target.stat().st_mode)
+    finished.replace(target)
+
+
+@contextmanager
+def blaming(output: str | os.PathLike[str], temporary: Path | None = None) -> Iterator[None]:
+    """Name `output` in a system error that names no file, or one under `temporary`."""
+    try:
+        yield
+    except OSError as error:
+        hidden = temporary and Path(str(error.filename)).is_relative_to(temporary)
+        if error.errno and (error.filename is None or hidden):
+            error.filename = os.fspath(output)
+        raise
+
+
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary path to write to, which replaces `path` if the block succeeds.
 
     The temporary name keeps the extension. A device or a pipe is written directly.
     """
-    if Path(path).exists() and not Path(path).is_file():
-        yield Path(path)
+    if is_stream(path):
+        with blaming(path):
+            yield Path(path)
         return
+    check_replaceable(path)
     target = Path(path).resolve()
     temporary = target.with_name(f".partial-{os.urandom(4).hex()}{target.suffix}")
     try:
-        temporary.touch()
-        if target.exists():
-            temporary.chmod(target.stat().st_mode)
-        yield temporary
-        with temporary.open("rb") as written:
-            os.fsync(written.fileno())
-        temporary.replace(target)
-    except OSError as error:
-        if error.errno and error.filename in (None, str(temporary)):
-            error.filename = os.fspath(path)
-        raise
+        with blaming(path, temporary):
+            temporary.touch(target.stat().st_mode if target.exists() else 0o666)
+            yield temporary
+            publish(temporary, target)
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()

@@ -10,7 +10,7 @@ from deepcnf.errors import InputError, require
 from deepcnf.io.programs import ProgramError, Programs, find_program
 from deepcnf.io.text import AnyPath, open_text, split_name
 from deepcnf.io.writers.base import to_bytes
-from deepcnf.io.writers.table import _row as table_row
+from deepcnf.io.writers.table import table_row
 from deepcnf.records import ACC, DISORDER, SS8, Protein
 from deepcnf.structures import dssp, mkdssp
 from deepcnf.structures.chains import Chain
@@ -85,7 +85,7 @@ def _files_under(folder: Path) -> list[str]:
 def _label_file(path: str, programs: Programs) -> list[Protein | InputError]:
     try:
         with open_text(path) as file:
-            text = file.read()
+            text = file.read().replace("\N{NO-BREAK SPACE}", " ")  # As pasted from a page.
     except InputError as error:
         return [error]
     except OSError as error:

@@ -26,7 +26,7 @@ WRITERS = {
     "raptorx": "per_protein.RaptorxWriter",
 }
 COMPRESSIONS = ("gz", "bz2", "xz", "zst")
-_EXTENSIONS = {name: name for name in WRITERS} | {
+EXTENSIONS = {name: name for name in WRITERS} | {
     **dict.fromkeys(["", "txt", "tab", "out"], "tsv"),
     **dict.fromkeys(["fa", "faa", "fas"], "fasta"),
     **dict.fromkeys(["jsonl", "ndjson"], "json"),
@@ -46,7 +46,7 @@ class Format(NamedTuple):
         extensions = [suffix[1:] for suffix in Path(path or "").suffixes]
         extensions = ["", *map(str.lower, extensions)]
         compression = extensions.pop() if extensions[-1] in COMPRESSIONS else ""
-        name = name or _EXTENSIONS.get(extensions[-1], extensions[-1])
+        name = name or EXTENSIONS.get(extensions[-1], extensions[-1])
         if name not in WRITERS:
             raise InputError(f"{path}: {name!r} is not one of the formats {', '.join(WRITERS)}")
         if name == "parquet" and compression:

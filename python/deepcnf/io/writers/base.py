@@ -49,10 +49,20 @@ class Writer:
     """
 
     block_residues = 1 << 16
+    converts = False
+    """Whether `append` makes an interim file, which costs a second pass in `finish`."""
+    suffixes: tuple[str, ...] = ()
+    """The extensions of each protein's own files, in a format that has those."""
 
     def __init__(self, tracks: Sequence[Track], compression: str = "") -> None:
         self.tracks, self.compression = list(tracks), compression
+        self.names = [track.name for track in tracks]
         self.values = ["helix", "strand"] * (SS3 in self.tracks) + ["confidence", "neff"]
+
+    def spelt_values(self, prediction: Prediction) -> dict[str, str]:
+        """A protein's `values` to three decimals; one that it lacks is empty."""
+        numbers = {name: getattr(prediction, name) for name in self.values}
+        return {name: "" if x is None else f"{x:.3f}" for name, x in numbers.items()}
 
     def head(self) -> bytes:
         return b""
