@@ -62,12 +62,11 @@ def parse_aligned_fasta(text: Text, query: str | None) -> Profile:
 
 def parse_stockholm(text: Text, query: str | None) -> Profile:
     """Rows, perhaps in several blocks, up to `//`."""
-    rows: dict[str, bytes | bytearray] = {}
+    rows: dict[str, bytearray] = {}
     for name, piece in _checked(_stockholm_rows(text), max_rows=MAX_CELLS):
-        rows[name] = rows.get(name, bytearray())
-        rows[name] += piece
+        rows.setdefault(name, bytearray()).extend(piece)
         _check_size(len(rows), MAX_ROWS, "sequences")
-    return _parse_rows(list(rows.items()), query)
+    return _parse_rows([(name, bytes(rows.pop(name))) for name in list(rows)], query)
 
 
 def _fasta_rows(text: Text) -> Iterator[tuple[str, str]]:

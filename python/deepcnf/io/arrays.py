@@ -1,6 +1,7 @@
 """`NAME.KIND.npz` files, which hold an array an id, and the units that arrays are kept in."""
 
 import zipfile
+from collections.abc import Container
 from pathlib import Path
 from typing import Any, Self
 
@@ -98,17 +99,18 @@ class ArrayFile:
         return refusal(protein.origin, protein.id, f"has an array in {self.path} that {reason}")
 
 
-def add_arrays_beside(table: Path, proteins: list[Protein]) -> None:
-    """Give the proteins of `NAME.tsv` their arrays from each `NAME.KIND.npz`."""
+def add_arrays_beside(table: Path, proteins: list[Protein], skip: Container[str]) -> None:
+    """Give the proteins of `NAME.tsv` their arrays from each `NAME.KIND.npz` not skipped."""
     name = split_name(table)[0]
     for path in sorted(table.parent.glob("*.npz")):
-        if path.stem.rpartition(".")[0] != name:
+        owner, _, kind = path.stem.rpartition(".")
+        if owner != name or kind in skip:
             continue
         with ArrayFile(path) as arrays:
             for protein in proteins:
                 arrays.add_to(protein)
-        found = [protein for protein in proteins if arrays.kind in protein.arrays]
+        found = [protein for protein in proteins if kind in protein.arrays]
         if not found:
             raise InputError(f"{path}: none of its arrays is named after an id of {table}")
-        if len({protein.arrays[arrays.kind].shape[1] for protein in found}) > 1:
+        if len({protein.arrays[kind].shape[1] for protein in found}) > 1:
             raise InputError(f"{path}: its arrays differ in their number of columns")

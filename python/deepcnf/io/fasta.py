@@ -79,15 +79,21 @@ def _bare_sequence(text: Text, body: str) -> Protein:
         raise InputError(
             f"{error}; the file has neither a '>' line nor a 'sequence' column"
         ) from None
-    # Wrapped lines are of one length. A list of peptides, or a title, must not be run together.
-    lines = (line[0] for line in re.finditer(".*[A-Za-z].*", body))
-    widths = [len(residues_of(line.replace("-", "X")).removesuffix("*")) for line in lines]
-    if len(set(widths[:-1])) > 1 or widths[-1:] > widths[:1]:
+    if not _is_wrapped(body):
         raise InputError(
-            f"{text.name}: lines of uneven length may be one protein or several; "
-            "put a '>NAME' line above each protein"
+            f"{text.name}: its lines may be one protein or several; put a '>NAME' line above "
+            "each protein, or a heading 'sequence' above their column"
         )
     return protein
+
+
+def _is_wrapped(body: str) -> bool:
+    """Whether lines are parts of one sequence: not a title, a table or a list of peptides."""
+    lines = (residues_of(line[0].replace("-", "X")) for line in re.finditer(".+", body))
+    *full, last = [width for line in lines if (width := len(line.removesuffix("*")))] or [0]
+    if re.search(r"[A-Za-z]\d*\t[A-Za-z]", body) or len(set(full)) > 1:
+        return False
+    return not full or (last <= full[0] and (full[0] >= 30 or full[0] % 10 == 0))
 
 
 def _refuse_nucleotides(text: Text) -> None:

@@ -15,13 +15,13 @@ PROFILE_SUFFIXES = {
 
 # Patterns are kept as text and compiled on use: plain FASTA needs none of them.
 _SIGNATURES = {
+    "pssm": r"specific scoring matrix computed|\A\s*([A-Z][ \t]+){19}[A-Z]\b.*\n\s*1 [A-Z] +-?\d",
     "stockholm": r"\A\s*# STOCKHOLM",
     "a3m": r"\A\s*#(A3M#|[\d,]+[ \t]+[\d,]+[ \t]*$)|^>ss_(pred|conf|dssp)\b",
-    "hhm": r"^HHsearch \d",
-    "tgt": r"^/{12} Original",
+    "hhm": r"^HHsearch [\d.]+\s+NAME",
+    "tgt": r"^Sequence Name +=.*\s+Length +=",
     "mmseqs": r"^Pos\s+Cns\b",
-    "pssm": r"specific scoring matrix computed|^[ \t]*([A-Z][ \t]+){19}[A-Z]\b.*\n\s*1 [A-Z] +-?\d",
-    "mtx": r"\A\s*\d+\s+[A-Z*]+\s+\d\.\d+e",
+    "mtx": r"\A\s*\d+[ \t]*\n\s*([A-Z*]+\s+\d\.\d+e|[A-Z*]{1000})",
     "feat": r"\A\s*\d+[ \t]*\n\s*[-+.\d][-+.\deE \t]*$",
 }
 _FOREIGN = {
@@ -39,19 +39,19 @@ _FOREIGN = {
 
 def detect_format(text: Text) -> str:
     """`fasta`, `table`, `feat`, or a kind of profile or alignment."""
-    head = text.head[:10_000]
-    if not text.head or (len(head) < 10_000 and head.isspace()):
+    if not text.head.strip() and len(text.head) < 2000:
         raise InputError(f"{text.name}: the file is empty")
-    if head.startswith(">"):
-        return "a3m" if text.suffix == ".a3m" or head.startswith(">ss_") else "fasta"
-    if find_header(text.head):
-        return "table"
     # What follows the first header is the user's own text, and may look like anything.
-    head = re.split(r"(?m)^>(?!ss_)", head, maxsplit=1)[0]
-    for name, signature in _SIGNATURES.items():
-        if re.search(signature, head, re.MULTILINE):
-            return name
-    for signature, cause in _FOREIGN.items():
-        if re.search(signature, head, re.MULTILINE):
-            raise InputError(f"{text.name}: this is {cause}")
+    head = re.split(r"\n>(?!ss_(?:pred|conf|dssp)\b)", "\n" + text.head[:2000], maxsplit=1)[0]
+    if head:
+        for name, signature in _SIGNATURES.items():
+            if re.search(signature, head[1:], re.MULTILINE):
+                return name
+        if find_header(text.head):
+            return "table"
+        for signature, cause in _FOREIGN.items():
+            if re.search(signature, head[1:], re.MULTILINE):
+                raise InputError(f"{text.name}: this is {cause}")
+    if text.suffix in PROFILE_SUFFIXES and not re.search(r"(?m)^\s?>", text.head):
+        raise InputError(f"{text.name}: this does not start as a {text.suffix} file does")
     return "a3m" if text.suffix == ".a3m" else "fasta"

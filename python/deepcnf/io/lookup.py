@@ -5,6 +5,7 @@ An id is only ever compared with the names that are there, and never becomes par
 
 import io
 import re
+import stat
 import tarfile
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -46,7 +47,7 @@ def with_profiles(
 
 
 def _open_source(source: Path, stack: ExitStack) -> Callable[[Protein], None]:
-    if source.is_dir():
+    if stat.S_ISDIR(source.stat().st_mode):  # Unlike `is_dir`, this reports a missing source.
         return _by_name(source, map(str, source.iterdir()), open_text)
     suffix = split_name(source)[1]
     if suffix == ".npz":

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from deepcnf.errors import InputError
@@ -10,7 +11,7 @@ from deepcnf.io.formats import PROFILE_SUFFIXES, detect_format
 from deepcnf.io.sequences import FASTA_SUFFIXES
 from deepcnf.io.table import read_labelled, read_rows
 from deepcnf.io.text import AnyPath, Text, open_text, split_name
-from deepcnf.records import Protein
+from deepcnf.records import PROFILE_KINDS, Protein
 
 _INPUT_SUFFIXES = {*FASTA_SUFFIXES, *PROFILE_SUFFIXES, ".tsv", ".csv"}
 
@@ -27,18 +28,15 @@ def read_proteins(
     profile or alignment. A bad record raises `InputError`, or is passed to `on_invalid` and
     skipped; a file that cannot be read at all always raises. For labels, use `read_table`.
     """
-    files = input_files(paths)
-    records = (record for file in files for record in _read_file(file))
-    if profiles is not None:
-        from deepcnf.io.lookup import with_profiles
-
-        Path(profiles).stat()
-        records = with_profiles(records, Path(profiles))
-    return _valid(records, on_invalid)
+    records = chain.from_iterable(map(_read_file, input_files(paths)))
+    return _finished(records, profiles, on_invalid)
 
 
-def read_table(path: AnyPath) -> list[Protein]:
-    """A labelled table with the arrays of each `NAME.KIND.npz` beside it, or a `.feat` file."""
+def read_table(path: AnyPath, *, profiles: AnyPath | None = None) -> list[Protein]:
+    """A labelled table with the arrays of each `NAME.KIND.npz` beside it, or a `.feat` file.
+
+    `profiles` is as for `read_proteins`, and takes the place of any profiles beside the table.
+    """
     from deepcnf.io.arrays import add_arrays_beside
     from deepcnf.io.feat import read_feat
 
@@ -46,14 +44,15 @@ def read_table(path: AnyPath) -> list[Protein]:
         if detect_format(text) == "feat":
             return read_feat(text)
         proteins = read_labelled(text)
-    add_arrays_beside(Path(path), proteins)
-    return proteins
+    add_arrays_beside(Path(path), proteins, skip=() if profiles is None else PROFILE_KINDS)
+    return list(_finished(proteins, profiles, None))
 
 
 def input_files(paths: AnyPath | Iterable[AnyPath]) -> list[str]:
     """The files that `read_proteins` reads, in order. A missing one is an error at once."""
     files = []
-    for path in map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        path = os.fspath(given)
         if path != "-":
             Path(path).stat()
         files += _files_in(Path(path)) if path != "-" and Path(path).is_dir() else [path]
@@ -96,9 +95,15 @@ def _profile_record(text: Text) -> Protein | InputError:
         return error
 
 
-def _valid(
-    records: Iterable[Protein | InputError], on_invalid: Callable[[InputError], object] | None
+def _finished(
+    records: Iterable[Protein | InputError],
+    profiles: AnyPath | None,
+    on_invalid: Callable[[InputError], object] | None,
 ) -> Iterator[Protein]:
+    if profiles is not None:
+        from deepcnf.io.lookup import with_profiles
+
+        records = with_profiles(records, Path(profiles))
     for record in records:
         if isinstance(record, Protein):
             yield record

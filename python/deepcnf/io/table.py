@@ -12,6 +12,7 @@ from deepcnf.records import TRACKS, UNKNOWN, Protein
 MAX_COLUMNS = 20_000
 """Cells in a row; a spreadsheet has 16,384."""
 
+_DELIMITERS = "\t,;|"
 # In order of preference. UniProt's downloads call their ids `Entry`.
 _ID_NAMES = ("id", "entry", "accession", "identifier", "protein_id", "name", "protein")
 _SEQUENCE_NAMES = ("sequence", "seq", "protein_sequence")
@@ -44,23 +45,27 @@ class Row(NamedTuple):
 
 
 def find_header(head: str) -> Header | None:
-    """The first line that names a sequence column, unless the text is FASTA with a title."""
+    """The line that names a sequence column, unless the text is FASTA with a title."""
+    # A title may itself be `Protein sequence`, so a line with more headings goes first.
+    return max(_headers(head), key=lambda h: len(h.names) - h.names.count("") > 1, default=None)
+
+
+def _headers(head: str) -> Iterator[Header]:
     lines = head.split("\n", 100)[:100]
     for number, line in enumerate(lines, 1):
         if line.lstrip().startswith(">"):
-            break
-        if "seq" not in line.lower() or _too_wide(line):
+            return
+        if "seq" not in line.lower():
             continue
-        for delimiter in "\t,;|" if re.search("[\t,;|]", line) else "\t":
+        below = next(filter(str.strip, lines[number:]), "")
+        for delimiter in [mark for mark in _DELIMITERS if mark in line] or "\t":
             try:
                 names = _column_names(_split(line, delimiter, iter(())))
             except ValueError:
                 continue
-            if set(names).intersection(_SEQUENCE_NAMES):
-                below = next(filter(str.strip, lines[number:]), "")
-                is_title = below.startswith(">") and below.count(delimiter) < max(len(names) - 1, 1)
-                return None if is_title else Header(number, delimiter, names)
-    return None
+            is_title = below.startswith(">") and below.count(delimiter) < max(len(names) - 1, 1)
+            if set(names).intersection(_SEQUENCE_NAMES) and not is_title:
+                yield Header(number, delimiter, names)
 
 
 def read_rows(text: Text) -> Iterator[Row | InputError]:
@@ -122,7 +127,7 @@ def _column_names(cells: list[str]) -> list[str]:
 
 
 def _too_wide(line: str) -> bool:
-    return len(line) > MAX_COLUMNS and max(map(line.count, "\t,;|")) >= MAX_COLUMNS
+    return len(line) > MAX_COLUMNS and max(map(line.count, _DELIMITERS)) >= MAX_COLUMNS
 
 
 def _split(line: str, delimiter: str, following: Iterator[str]) -> list[str]:
@@ -155,11 +160,7 @@ def _is_filler(cells: list[str], names: list[str]) -> bool:
     """An empty row, a comment, or the header again, as in tables joined by `cat`."""
     if not any(map(str.strip, cells[1:])) and cells[0].lstrip()[:1] in ("", "#"):
         return True
-    return (
-        len(cells[-1]) < 100
-        and _column_names(cells[:1]) == names[:1]
-        and _column_names(cells) == names
-    )
+    return _column_names(cells[:1]) == names[:1] and _column_names(cells) == names
 
 
 def _protein(id: str, cell: str, others: dict[str, str], origin: str) -> Protein:
