@@ -142,28 +142,23 @@ def _weighted_frequencies(matrix: Array, columns: Array | slice) -> Array:
     length = len(matrix[0, columns])
     _check_size(length, MAX_RESIDUES, "residues")
     offsets = np.arange(length) * (_OTHER + 1)
-    step = max(_CHUNK // length, _OTHER + 1)
+    step = max(_CHUNK // length, 1)
 
     def chunks() -> Iterator[Array]:
-        """For each cell, the index of its letter and column in a flat table."""
+        """For each cell, the flat index of its column and letter in a table."""
         for start in range(0, len(matrix), step):
             yield _CODES.take(matrix[start : start + step, columns]) + offsets
 
-    def table(counts: Array) -> Array:
-        return counts.reshape(length, _OTHER + 1)
-
-    size = length * (_OTHER + 1)
-    counts = np.zeros(size)
+    shares, totals = np.zeros((2, length, _OTHER + 1), np.float32)
     for cells in chunks():
-        counts += np.bincount(cells.ravel(), minlength=size)
-    table(counts)[:, _OTHER] = 0
-    # share = 1 / (kinds of residue in the column × copies of this one)
-    shares = (table(counts) * np.count_nonzero(table(counts), axis=1, keepdims=True)).ravel()
+        np.add.at(shares.ravel(), cells.ravel(), np.float32(1))
+    shares[:, _OTHER] = 0
+    # share = 1 / (copies of this residue in the column × kinds of residue there)
+    shares *= np.count_nonzero(shares, axis=1, keepdims=True)
     np.reciprocal(shares, out=shares, where=shares > 0)
-    counts[:] = 0
     for cells in chunks():
         # weight = the mean share of a row's residues, so that fragments count in full
         own = shares.take(cells)
         weights = own.sum(axis=1) / np.maximum(np.count_nonzero(own, axis=1), 1)
-        counts += np.bincount(cells.ravel(), np.repeat(weights, length), minlength=size)
-    return as_frequencies(table(counts)[:, :_OTHER])
+        np.add.at(totals.ravel(), cells.ravel(), np.repeat(weights.astype(np.float32), length))
+    return as_frequencies(totals[:, :_OTHER])

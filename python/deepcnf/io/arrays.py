@@ -67,14 +67,13 @@ class ArrayFile:
     def _load(self, protein: Protein) -> Array:
         """Unlike `np.load`, this checks the shape before it allocates."""
         with self._archive.open(f"{protein.id}.npy") as member:
-            is_first_version = npy.read_magic(member) == (1, 0)
-            if not is_first_version:
+            if npy.read_magic(member) != (1, 0):  # Later versions are for structured types.
                 raise self._refusal(protein, "is not a plain array of numbers")
             shape, is_fortran, dtype = npy.read_array_header_1_0(member)
-            rows, width = shape if len(shape) == 2 else (*shape[:1], 1)
             is_profile = self.kind in (*PROFILE_KINDS, "pssm2")
-            if dtype.kind not in "biuf" or len(shape) > 2 or width < 1:
+            if dtype.kind not in "biuf" or len(shape) not in (1, 2) or min(shape) < 1:
                 raise self._refusal(protein, "is not a matrix of numbers")
+            rows, width = (*shape, 1)[:2]
             if rows != len(protein) or (is_profile and width != len(AMINO_ACIDS)):
                 wanted = (len(protein), len(AMINO_ACIDS) if is_profile else width)
                 raise self._refusal(protein, f"has the shape {shape}, not {wanted}")

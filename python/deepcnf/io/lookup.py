@@ -8,7 +8,7 @@ import re
 import stat
 import tarfile
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import IO
@@ -26,27 +26,22 @@ from deepcnf.records import Protein
 MAX_ARCHIVE = 10_000_000_000
 """Bytes of profiles in a tar archive, which are unpacked into one temporary file."""
 
+_MAX_HEADER = 1_000_000
 _KINDS = PROFILE_SUFFIXES | dict.fromkeys(
     [".a2m", ".afa", ".aln", ".msa", ".mfa", ".fasta", ".fas", ".fa"], "frequencies"
 )
 
 
-def with_profiles(
-    records: Iterable[Protein | InputError], source: Path
-) -> Iterator[Protein | InputError]:
-    """Add its arrays to each protein that has a profile; one that does not fit is an error."""
-    with ExitStack() as stack:
-        add = _open_source(source, stack)
-        for record in records:
-            try:
-                if isinstance(record, Protein):
-                    add(record)
-                yield record
-            except InputError as error:
-                yield error
+class _Member(tarfile.TarInfo):
+    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
+        """tarfile's hook for subclasses. It would read a name or header of any size whole."""
+        if not self.isfile() and self.size > _MAX_HEADER:
+            raise tarfile.ReadError(f"a header is over the limit of {_MAX_HEADER:,} bytes")
+        return super()._proc_member(archive)  # type: ignore[misc, no-any-return]
 
 
-def _open_source(source: Path, stack: ExitStack) -> Callable[[Protein], None]:
+def open_profiles(source: Path, stack: ExitStack) -> Callable[[Protein], None]:
+    """A function that gives a protein its arrays, if it has any, until `stack` is closed."""
     if stat.S_ISDIR(source.stat().st_mode):  # Unlike `is_dir`, this reports a missing source.
         return _by_name(source, map(str, source.iterdir()), open_text)
     suffix = split_name(source)[1]
@@ -98,7 +93,7 @@ def _unpack(archive: Path, spool: IO[bytes]) -> dict[str, tuple[int, int]]:
     with (
         xopen(archive, "rb", threads=0) as stream,
         unpacking(str(archive)),
-        tarfile.open(fileobj=stream, mode="r|") as members,
+        tarfile.open(fileobj=stream, mode="r|", tarinfo=_Member) as members,
     ):
         for number, member in enumerate(members, 1):
             if number > MAX_ROWS:

@@ -1,8 +1,8 @@
 """Proteins from any input: the choice of reader, and what happens to bad records."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from deepcnf.errors import InputError
@@ -28,8 +28,7 @@ def read_proteins(
     profile or alignment. A bad record raises `InputError`, or is passed to `on_invalid` and
     skipped; a file that cannot be read at all always raises. For labels, use `read_table`.
     """
-    records = chain.from_iterable(map(_read_file, input_files(paths)))
-    return _finished(records, profiles, on_invalid)
+    return _finished(_read_files(input_files(paths)), profiles, on_invalid)
 
 
 def read_table(path: AnyPath, *, profiles: AnyPath | None = None) -> list[Protein]:
@@ -45,7 +44,7 @@ def read_table(path: AnyPath, *, profiles: AnyPath | None = None) -> list[Protei
             return read_feat(text)
         proteins = read_labelled(text)
     add_arrays_beside(Path(path), proteins, skip=() if profiles is None else PROFILE_KINDS)
-    return list(_finished(proteins, profiles, None))
+    return list(_finished((protein for protein in proteins), profiles, None))
 
 
 def input_files(paths: AnyPath | Iterable[AnyPath]) -> list[str]:
@@ -72,6 +71,11 @@ def _files_in(folder: Path) -> list[str]:
     return files
 
 
+def _read_files(paths: list[str]) -> Generator[Protein | InputError, None, None]:
+    for path in paths:
+        yield from _read_file(path)
+
+
 def _read_file(path: str) -> Iterator[Protein | InputError]:
     with open_text(path) as text:
         match detect_format(text):
@@ -96,18 +100,25 @@ def _profile_record(text: Text) -> Protein | InputError:
 
 
 def _finished(
-    records: Iterable[Protein | InputError],
+    records: Generator[Protein | InputError, None, None],
     profiles: AnyPath | None,
     on_invalid: Callable[[InputError], object] | None,
 ) -> Iterator[Protein]:
-    if profiles is not None:
-        from deepcnf.io.lookup import with_profiles
+    with closing(records), ExitStack() as stack:
+        add_profile = None
+        if profiles is not None:
+            from deepcnf.io.lookup import open_profiles
 
-        records = with_profiles(records, Path(profiles))
-    for record in records:
-        if isinstance(record, Protein):
-            yield record
-        elif on_invalid is None:
-            raise record
-        else:
-            on_invalid(record)
+            add_profile = open_profiles(Path(profiles), stack)
+        for record in records:
+            try:
+                if isinstance(record, InputError):
+                    raise record
+                if add_profile:
+                    add_profile(record)
+            except InputError as error:
+                if on_invalid is None:
+                    raise
+                on_invalid(error)
+            else:
+                yield record
