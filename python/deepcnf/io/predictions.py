@@ -13,9 +13,7 @@ import numpy as np
 
 from deepcnf.errors import InputError, require
 from deepcnf.io.sequences import refusal
-from deepcnf.io.table import Row, find_header, read_rows, unescape_cell
-from deepcnf.io.table import _is_track as is_track
-from deepcnf.io.table import _labels as check_labels
+from deepcnf.io.table import Row, check_labels, find_header, is_track, read_rows, unescape_cell
 from deepcnf.io.text import AnyPath, Text, open_text, split_name, unpacking
 from deepcnf.io.writers import EXTENSIONS
 from deepcnf.io.writers.per_protein import DISORDER_MARKS, RAPTORX_SUFFIXES, SS2_STATES

@@ -113,11 +113,11 @@ def read_labelled(text: Text) -> list[Protein]:
             raise row
         rows.append(row)
     names = {name: None for row in rows for name in row.cells}
-    tracks = [name for name in names if _is_track(name, rows)]
+    tracks = [name for name in names if is_track(name, rows)]
     for protein, cells in rows:
         protein.cluster = cells.get("cluster", "").strip() or None
         for track in tracks:
-            if labels := _labels(track, unescape_cell(cells.get(track, "")), protein):
+            if labels := check_labels(track, unescape_cell(cells.get(track, "")), protein):
                 protein.labels[track] = labels
     return [row.protein for row in rows]
 
@@ -171,7 +171,7 @@ def _protein(id: str, cell: str, others: dict[str, str], origin: str) -> Protein
     return protein
 
 
-def _is_track(name: str, rows: list[Row]) -> bool:
+def is_track(name: str, rows: list[Row]) -> bool:
     """Whether most of a column is a character a residue, so that the rest must be mistakes."""
     if name in TRACKS or name in _NOT_TRACKS:
         return name in TRACKS
@@ -183,7 +183,7 @@ def _is_track(name: str, rows: list[Row]) -> bool:
     return 2 * sum(fits) >= max(len(fits), 1)
 
 
-def _labels(track: str, cell: str, protein: Protein) -> str:
+def check_labels(track: str, cell: str, protein: Protein) -> str:
     """A cell's validated labels; none if it is empty."""
     # Blanks around the labels are padding, unless they are DSSP's loops.
     labels = cell if track in _LOOPS and len(cell) == len(protein) else cell.strip()
