@@ -61,8 +61,8 @@ def _download(name: str) -> Path:
     except Exception as error:  # The hub's HTTP library, and so its errors, vary by release.
         raise UnavailableError(
             f"{name} is not cached and could not be downloaded ({type(error).__name__}): "
-            f"with a network, run `hf download {name} {' '.join(_FILES)}`, "
-            f"then share or copy its files to {hub.constants.HF_HUB_CACHE}"
+            f"where there is a network, run `hf download {name} {' '.join(_FILES)}`, "
+            f"and copy the folder models--{name.replace('/', '--')} to {hub.constants.HF_HUB_CACHE}"
         ) from error
     return Path(paths[0]).parent
 

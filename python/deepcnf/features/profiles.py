@@ -50,7 +50,7 @@ def _blosum() -> Rows:
 
 @cache
 def _exchange_odds() -> Rows:
-    return np.exp(_LAMBDA * _blosum()[:, :20])
+    return np.asarray(np.exp(_LAMBDA * _blosum()[:, :20]))
 
 
 def _lone_scores(protein: Protein) -> Rows:
@@ -75,8 +75,7 @@ def _frequencies(protein: Protein) -> Rows | None:
 def _diversity(frequencies: Rows) -> Rows:
     """exp(entropy) of each column."""
     logs = np.log(np.maximum(frequencies, _TINY))
-    diversity: Rows = np.exp(-np.einsum("ai,ai->i", frequencies, logs))
-    return diversity
+    return np.asarray(np.exp(-np.einsum("ai,ai->i", frequencies, logs)))
 
 
 def neff(protein: Protein) -> float | None:
@@ -114,7 +113,7 @@ def log_odds(protein: Protein) -> Rows:
 
 
 def _sigmoid(scores: Rows) -> Rows:
-    return 1 / (1 + np.exp(-scores))
+    return np.asarray(1 / (1 + np.exp(-scores)))
 
 
 def _paper(protein: Protein) -> Rows:

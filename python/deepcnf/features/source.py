@@ -120,6 +120,6 @@ def join_finite(proteins: Sequence[Protein], arrays: Sequence[NDArray[Any]], kin
         np.concatenate(arrays, out=rows)
     if not np.isfinite(rows).all():
         row = np.isfinite(rows).all(axis=1).argmin()
-        protein = proteins[np.cumsum([len(p) for p in proteins]).searchsorted(row, "right")]
+        protein = proteins[int(np.cumsum([len(p) for p in proteins]).searchsorted(row, "right"))]
         raise InputError(f"{protein.id}: its {kind} holds values that are not finite")
     return rows
