@@ -1,4 +1,5 @@
 import math
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -83,7 +84,7 @@ def test_every_step_meets_the_strong_wolfe_conditions(seed):
     points = [np.random.default_rng(seed).normal(size=4) * 3]
     minimize(rosenbrock, points[0], max_iter=15, callback=lambda search: points.append(search.x))
     assert len(points) > 1
-    for x, after in zip(points, points[1:], strict=False):
+    for x, after in pairwise(points):
         (loss, gradient), (new_loss, new_gradient) = rosenbrock(x), rosenbrock(after)
         slope = gradient @ (after - x)
         assert new_loss <= loss + DECREASE * slope

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from deepcnf.cli.common import add_runtime_options, positive, progress_bar, report, runtime_from
+from deepcnf.errors import InputError
 
 BAR_STEPS = 1000
 
@@ -42,6 +43,8 @@ def run(args: Namespace) -> int:
     for output in (log, args.plot):
         refuse_overwrite(output, [*recipe.paths, recipe.init, args.recipe])
     refuse_overwrite(args.output, [args.recipe])
+    if log.resolve() == Path(args.output).resolve():
+        raise InputError(f"{log}: the log and the model need different files")
     if args.plot:
         check_figure_path(args.plot)
     checkpoint = Path(f"{args.output}.checkpoint")

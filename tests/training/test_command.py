@@ -1,0 +1,76 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import deepcnf
+from deepcnf.cli import main
+
+EAGER = """
+import sys
+from deepcnf.cli import main
+from deepcnf.training import checkpoint
+checkpoint.INTERVAL_SECONDS = checkpoint.WORK_PER_WRITE = 0
+sys.exit(main())
+"""
+
+
+def read_log(model):
+    return [json.loads(line) for line in Path(f"{model}.log.jsonl").read_text().splitlines()]
+
+
+def test_train_writes_a_model_a_log_and_curves(table, tmp_path, capsys):
+    model, picture = tmp_path / "m.safetensors", tmp_path / "curves.svg"
+    arguments = [table(), "-o", model, "--validation", table("held", seed=1), "--plot", picture]
+    assert main(["train", *map(str, arguments), "--max-iter", "2"]) == 0
+    out, err = capsys.readouterr()
+    last = read_log(model)[-1]
+    assert out == ""
+    assert f"ss8 {last['accuracy']['ss8']:.2f}%" in err
+    assert last["stop"] in err
+    assert "<svg" in picture.read_text()
+    assert len(deepcnf.load(model).predict("MKVLA").ss8) == 5
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "lbfgs"])
+def test_a_killed_run_resumes_to_the_same_bytes(table, tmp_path, optimizer):
+    recipe = tmp_path / "recipe.toml"
+    recipe.write_text(
+        f"[network]\nlayers = 2\nwidth = 16\n[training]\ntables = ['{table().name}']\n"
+        f"optimizer = '{optimizer}'\nmax_iter = 40\n"
+    )
+    whole, killed = tmp_path / "whole.safetensors", tmp_path / "killed.safetensors"
+    command = ["train", "--recipe", str(recipe), "--threads", "1", "--resume", "-o"]
+    assert main([*command, str(whole)]) == 0
+    child = [sys.executable, "-c", EAGER, *command, killed]
+    with subprocess.Popen(child, stderr=subprocess.PIPE) as process:
+        process.stderr.readline()
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert Path(f"{killed}.checkpoint").exists()
+    assert main([*command, str(killed)]) == 0
+    assert killed.read_bytes() == whole.read_bytes()
+    assert [r["loss"] for r in read_log(killed)] == [r["loss"] for r in read_log(whole)]
+
+
+def test_a_checkpoint_of_format_version_1_resumes(tmp_path, capsys):
+    folder = shutil.copytree(Path(__file__).parent / "format1", tmp_path / "run")
+    command = ["train", "--recipe", str(folder / "recipe.toml"), "--resume", "-o"]
+    models = folder / "model.safetensors", folder / "fresh.safetensors"
+    assert [main([*command, str(model)]) for model in models] == [0, 0]
+    assert "resuming from" in capsys.readouterr().err
+    resumed, fresh = (deepcnf.load(model).network.weights for model in models)
+    assert resumed == pytest.approx(fresh, abs=1e-3)
+
+
+def test_mistakes_get_one_line(table, tmp_path, capsys):
+    path, model = str(table()), str(tmp_path / "m.safetensors")
+    for option in (["--log", path], ["--log", model], ["--plot", "c.doc"], ["--recipe", "none"]):
+        assert main(["train", path, "-o", model, *option]) == 1
+        assert len(capsys.readouterr().err.splitlines()) == 1
+    with pytest.raises(SystemExit, match="2"):
+        main(["train", "-o", model])
