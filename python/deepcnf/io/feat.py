@@ -26,7 +26,7 @@ def read_feat(text: Text) -> list[Protein]:
     proteins: list[Protein] = []
     for number, line in lines:
         id, origin = f"{text.stem}_{len(proteins) + 1}", f"{text.name}, line {number}"
-        length = int(line) if len(line) < 100 and line.strip().isdecimal() else 0
+        length = int(line.strip()) if len(line) < 100 and line.strip().isdecimal() else 0
         if length < 1:
             raise InputError(f"{origin}: expected the length of a chain")
         if length > MAX_RESIDUES:

@@ -17,6 +17,7 @@ _DELIMITERS = "\t,;|"
 _ID_NAMES = ("id", "entry", "accession", "identifier", "protein_id", "name", "protein")
 _SEQUENCE_NAMES = ("sequence", "seq", "protein_sequence")
 _NOT_TRACKS = {"", "cluster", "helix", "strand", "confidence", "neff", "model"}
+_NOT_LABELS = re.compile(r" |^[-+]?\d+[.,]\d+(?:[eE][-+]?\d+)?$")  # Prose, or a measurement.
 _FORMULA_STARTS = ("=", "+", "-", "@", "'")
 _LOOPS = {"ss8": str.maketrans(" -~CP", "LLLLL"), "ss3": str.maketrans(" -~L", "CCCC")}
 
@@ -176,7 +177,7 @@ def is_track(name: str, rows: list[Row]) -> bool:
     if name in TRACKS or name in _NOT_TRACKS:
         return name in TRACKS
     fits = [
-        abs(len(cell) - len(protein)) <= len(protein) // 25 and " " not in cell
+        abs(len(cell) - len(protein)) <= len(protein) // 25 and not _NOT_LABELS.search(cell)
         for protein, cells in rows
         if (cell := unescape_cell(cells.get(name, "").strip()))
     ]

@@ -97,6 +97,11 @@ def test_only_columns_of_a_letter_a_residue_are_tracks(write):
     ]
 
 
+def test_a_measurement_as_long_as_its_peptide_is_no_track(write):
+    (peptide,) = read_table(write("a.tsv", "sequence\tmass\tsite\nMKWVTF\t810.41\t001100\n"))
+    assert peptide.labels == {"site": "001100"}
+
+
 def test_a_track_that_is_always_one_short_is_an_error_and_not_a_note(write):
     with pytest.raises(InputError, match="50 residues but 49 site labels"):
         read_table(write("a.tsv", f"sequence\tsite\n{'M' * 50}\t{'0' * 49}\n"))
@@ -179,6 +184,11 @@ def test_feat_files_are_training_data(write, read):
 def test_damaged_feat_files_are_refused(write, text):
     with pytest.raises(InputError, match=r"a\.feat, line"):
         read_table(write("a.feat", text))
+
+
+def test_a_feat_length_among_control_characters(write):
+    with pytest.raises(InputError, match="expected the length of a chain"):
+        read_table(write("a.feat", "\x1f0\n1115"))
 
 
 def test_real_tables_and_feat_file(data):
