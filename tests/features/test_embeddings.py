@@ -138,7 +138,7 @@ def test_a_model_of_another_width_than_stored_is_refused(folder):
 
 
 def test_the_size_is_announced_before_a_download(folder, monkeypatch, caplog):
-    import huggingface_hub as hub
+    hub = pytest.importorskip("huggingface_hub")
 
     def download(name, file):
         assert "someone/tiny (136 MB)" in caplog.text

@@ -120,6 +120,7 @@ def test_the_command_on_one_table_with_alignments_and_a_users_encoding(tmp_path,
         ("--window 4", "window must be odd"),
         ("--seed -1", "seed must be"),
         ("--plot chart.txt", "a picture's name"),
+        ("-o no/out.tsv", "no such folder"),
         ("-o t.tsv", "overwrite"),
     ],
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deepcnf.cli.common import add_runtime_options, positive, report, runtime_from
@@ -48,6 +49,8 @@ def run(args: Namespace) -> int:
     files = [part.partition(":")[2] for name in comparison.encodings for part in name.split("+")]
     for output in (args.output, args.plot):
         refuse_overwrite(output, [*args.tables, *(args.test or []), args.profiles, *files])
+    if args.output and not Path(args.output).parent.is_dir():
+        raise InputError(f"{args.output}: no such folder")
     if args.plot:
         check_figure_path(args.plot)
     training = [protein for path in args.tables for protein in _read(path, args.profiles)]

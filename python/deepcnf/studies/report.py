@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -52,7 +53,7 @@ def draw_results(results: Sequence[Result]) -> Figure:
             axes.hlines(places, low, high, color=INK, linewidth=0.9)
             for place, value, end in zip(places, q3, high, strict=True):
                 axes.text(end + 1, place, f"{value:.1f}", va="center", color=INK, size=7)
-        dress(axes, table, "Q3 in percent, with its 95% interval", "")
+        dress(axes, PurePath(table).name[-30:], "Q3 in percent, with its 95% interval", "")
         axes.set(xlim=(0, 100), ylim=(len(encodings) - 0.4, -0.6), axisbelow=True)
         axes.grid(axis="x", color=FAINT, linewidth=0.6)
     panels[0].set_yticks(range(len(encodings)), [printable(e[-30:]) for e in encodings], **LITERAL)
