@@ -3,6 +3,7 @@
 Each parser takes a file's text, and raises `ValueError` with the reason if it is not sound.
 """
 
+import math
 import re
 from typing import NamedTuple
 
@@ -38,10 +39,11 @@ def parse_pssm(text: str) -> Profile:
 
 
 def _blast_rows(body: str, letters: str, has_percentages: bool) -> Profile:
-    # A score of −10 fills its 3-wide column, and so touches the one before it.
-    lines = _lines(body.replace("-", " -"))
-    width = 40 if has_percentages else 20
-    rows = _table(lines, position="i4", residue="S2", values=f"({width},)i2")
+    fields = {"position": "i4", "residue": "S2", "values": ("i2", 40 if has_percentages else 20)}
+    try:
+        rows = _table(_lines(body), **fields)
+    except ValueError:  # A score of −10 fills a 3-wide column, and so touches the one before it.
+        rows = _table(_lines(body.replace("-", " -")), **fields)
     _check_positions(rows, first=1)
     arrays = {"pssm": _ordered(rows["values"][:, :20], letters)}
     if has_percentages:
@@ -57,7 +59,7 @@ def parse_mmseqs(text: str) -> Profile:
     body = text[header.end() :].replace("\0", "")
     if "Cns" in body:
         raise ValueError("it holds several PSSMs; give each its own file")
-    rows = _table(_lines(body), position="i4", residue="S2", values="(20,)i2")
+    rows = _table(_lines(body), position="i4", residue="S2", values=("i2", 20))
     _check_positions(rows, first=0)
     return Profile(None, {"pssm": _ordered(rows["values"], header[1])})
 
@@ -65,7 +67,7 @@ def parse_mmseqs(text: str) -> Profile:
 def parse_mtx(text: str) -> Profile:
     """The output of `makemat` or PSIPRED's `chkparse`: scaled scores in NCBI's letter order."""
     lines = _lines(text)
-    scores = _table(lines[_MTX_PREAMBLE:], values=f"({len(_NCBI_LETTERS)},)i4")["values"]
+    scores = _table(lines[_MTX_PREAMBLE:], values=("i4", len(_NCBI_LETTERS)))["values"]
     _check_length(len(scores), lines[0])
     pssm = in_standard_order(scores, _NCBI_LETTERS).astype(np.float32) / _MTX_SCALE
     return Profile(lines[1].strip(), {"pssm": pssm})
@@ -84,7 +86,7 @@ def _hmm_rows(text: str) -> Profile:
     header = _find(r"^HMM[ \t]+((?:[A-Z][ \t]+){19}[A-Z])", text, "HMM line")
     # After two lines about transitions, each residue has its emissions, then its transitions.
     lines = _lines(text[header.end() :].partition("\n//")[0].replace("*", "inf"), 2)[2::2]
-    rows = _table(lines, residue="S2", position="i4", values="(20,)f4", column="i4")
+    rows = _table(lines, residue="S2", position="i4", values=("f4", 20), column="i4")
     _check_positions(rows, first=1)
     if not (rows["values"] >= 0).all():
         raise ValueError("an emission score is negative or not a number")
@@ -115,15 +117,16 @@ def _find(pattern: str, text: str, what: str) -> re.Match[str]:
 
 def _lines(text: str, per_residue: int = 1) -> list[str]:
     """The lines that are not blank."""
-    if text.count("\n") > (per_residue + 1) * MAX_RESIDUES + 100:
+    most = (per_residue + 1) * MAX_RESIDUES + 100
+    if len(text) > most and text.count("\n") > most:
         raise ValueError(f"it is over the limit of {MAX_RESIDUES:,} residues")
     return list(filter(str.strip, text.split("\n")))
 
 
-def _table(lines: list[str], **fields: str) -> Array:
+def _table(lines: list[str], **fields: object) -> Array:
     """The leading columns of each line, as a structured array."""
     dtype = np.dtype(list(fields.items()))
-    width = sum(int(np.prod(dtype[name].shape)) for name in fields)
+    width = sum(math.prod(dtype[name].shape) for name in fields)
     if not lines:
         raise ValueError("it has no rows; is it cut off?")
     try:
