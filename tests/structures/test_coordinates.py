@@ -146,6 +146,12 @@ def test_a_predicted_model_has_no_disorder(label, build, helix, start):
     assert (protein.sequence, protein.labels["disorder"]) == (SEQUENCE, "?" * 20)
 
 
+def test_the_lost_end_of_an_archive_entry_is_not_disorder(label, build, helix):
+    text = f"{build.header(helix)}REMARK   2\n{build.atoms(helix[:15])}"
+    assert label(text)[0].labels["disorder"] == "?" * 20
+    assert label(text + "END\n")[0].labels["disorder"] == "O" * 15 + "D" * 5
+
+
 def test_a_stale_sequence_is_ignored_with_a_warning(label, build, helix, caplog):
     (protein,) = label(build.header(build.residues("G" * 25)) + build.atoms(helix))
     assert (protein.sequence, protein.labels["disorder"]) == (SEQUENCE, "?" * 20)

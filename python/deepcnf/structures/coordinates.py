@@ -57,7 +57,7 @@ def read_model(text: str) -> list[Modelled]:
         chains.append(Modelled(chain, dict(zip(positions, polymer, strict=True))))
     if not chains:
         raise InputError("this structure has no protein chain")
-    if not _is_experimental(structure, text, chains):
+    if _is_cut_off(text) or not _is_experimental(structure, text, chains):
         for chain, _ in chains:
             chain.resolved = None
     return chains
@@ -180,6 +180,12 @@ def _place_by_number(polymer: Any, letters: list[str], chain: Chain) -> list[int
 def _are_bonded(first: Any, second: Any) -> bool:
     carbon, nitrogen = first.find_atom("C", "*"), second.find_atom("N", "*")
     return bool(carbon and nitrogen and carbon.pos.dist(nitrogen.pos) <= PEPTIDE_BOND)
+
+
+def _is_cut_off(text: str) -> bool:
+    """An entry of the PDB archive never ends on an atom, so what it lacks is not disorder."""
+    last_line = text.rstrip().rpartition("\n")[2]
+    return "\nREMARK   2" in text and last_line.startswith(("ATOM", "HETATM", "ANISOU"))
 
 
 def _is_experimental(structure: Any, text: str, chains: list[Modelled]) -> bool:

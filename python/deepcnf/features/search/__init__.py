@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Generator, Iterable, Iterator
-from dataclasses import replace
 
 from deepcnf.errors import InputError
 from deepcnf.features.search.engines import ENGINES, Engine
@@ -67,10 +66,10 @@ def _batches(proteins: Iterable[Protein], limit: int) -> Iterator[list[Protein]]
 
 
 def _with_profile(protein: Protein, engine: Engine, rounds: list[int]) -> Protein:
-    first, *others = (engine.entry(protein.sequence, iterations) for iterations in rounds)
-    if not first.stat().st_size:
+    entries = [engine.entry(protein.sequence, iterations) for iterations in rounds]
+    if not all(entry.stat().st_size for entry in entries):
         return protein
-    arrays = dict(read_profile(first).arrays)
-    for second in others:
-        arrays["pssm2"] = read_profile(second).arrays["pssm"]
-    return replace(protein, arrays=protein.arrays | arrays)
+    found = read_profile(entries[0], protein)
+    for second in entries[1:]:
+        found.arrays["pssm2"] = read_profile(second, protein).arrays["pssm"]
+    return found

@@ -40,7 +40,7 @@ def open_database(
         pattern = glob.escape(formatted.name)
         files = sorted(file for end in endings for file in formatted.parent.glob(pattern + end))
         return formatted, _fingerprint(files)
-    if path.is_file() and not _is_mmseqs(path):
+    if path.is_file() and not _find_formatted(path, "mmseqs"):
         fingerprint = _fingerprint([path])
         folder = cache_folder("databases", program) / fingerprint
         _format_once(path, folder.absolute(), formatter)
@@ -63,10 +63,6 @@ def _find_formatted(path: Path, program: str) -> Path | None:
             found = Path(folder, name)
             return found.parent.resolve() / found.name
     return None
-
-
-def _is_mmseqs(path: Path) -> bool:
-    return _find_formatted(path, "mmseqs") is not None
 
 
 def _fingerprint(files: Iterable[Path]) -> str:
@@ -97,6 +93,8 @@ def _records(fasta: Path) -> Iterator[str]:
 
     number = 0
     for number, protein in enumerate(read_proteins(fasta.absolute(), on_invalid=leave_out), 1):
+        if protein.has_profile:
+            raise InputError(f"{fasta}: this is a profile or an alignment, not a database")
         yield f">s{number}\n{protein.sequence}\n"
     if not number:
         raise InputError(f"{fasta}: this database has no protein sequences")

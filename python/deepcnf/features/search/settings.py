@@ -25,6 +25,8 @@ class SearchSettings:
             raise InputError(f"the search program is psiblast or mmseqs, not {self.program!r}")
         if not 0 < self.evalue < math.inf:
             raise InputError(f"the E-value must be above 0, not {self.evalue}")
+        if self.second_iterations is not None and self.program != "psiblast":
+            raise InputError("a second PSSM needs psiblast: mmseqs gives an alignment")
         for rounds in self.rounds:
             if not isinstance(rounds, int) or rounds < 1:
                 raise InputError(f"a search takes 1 iteration or more, not {rounds!r}")
