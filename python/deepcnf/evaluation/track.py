@@ -123,6 +123,8 @@ class TrackScores:
 
         It judges the prediction alone, so holes in the true labels do not cut its segments.
         """
+        if state not in self.states:
+            return float("nan")
         called = segments(self._predicted, self._offsets)
         lengths = called.length[called.state == self.states.index(state)]
         return float(100 * metrics.ratio((lengths == 1).sum(), len(lengths)))

@@ -78,7 +78,7 @@ def rows_of(prediction: Prediction, truth: Protein | None = None) -> list[Row]:
     for k, (name, letters) in enumerate(_tracks(prediction.labels).items()):
         table, states = prediction.probabilities.get(name), prediction.states.get(name, "")
         style = _style(name, letters, true.get(name, ""))
-        if table is not None and style == "disorder":
+        if table is not None and style == "disorder" and "D" in states:
             rows.append(Row(name, "chance", _tenths(table[:, states.index("D")])))
         else:
             rows.append(Row(_TITLES.get(name, name), style, letters))

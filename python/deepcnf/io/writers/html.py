@@ -23,7 +23,7 @@ from deepcnf.pictures.rows import rows_of
 from deepcnf.records import Prediction, printable
 
 MAX_PROTEINS = 200_000
-"""More than any one proteome, and as much as a browser holds with ease."""
+"""Ten times the human proteome: a page of about 250 MB, which takes seconds to open."""
 
 _COUNTED = {"helix": ("ss3", "H"), "strand": ("ss3", "E"), "disorder": ("disorder", "D")}
 
@@ -73,9 +73,7 @@ class HtmlWriter(Writer):
                 f"an HTML report holds {MAX_PROTEINS:,} proteins; use --shard, or another format"
             )
         rows = [[(row.name, row.style, row.symbols) for row in rows_of(p)] for p in block]
-        # Labels come in runs, and sequences hardly repeat: searching further back only costs time.
-        packer = zlib.compressobj(1, strategy=zlib.Z_RLE)
-        packed = b64encode(packer.compress(json.dumps(rows).encode()) + packer.flush())
+        packed = b64encode(zlib.compress(json.dumps(rows).encode(), 1))
         yield _json_element("index", [_entry(prediction) for prediction in block]).encode()
         yield b'<script type="text/plain">' + packed + b"</script>\n"
 
