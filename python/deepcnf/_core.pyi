@@ -56,7 +56,7 @@ class Predictor32:
         offsets: NDArray[np.int64],
         codes: NDArray[np.uint8] | None,
         threads: int,
-    ) -> NDArray[Any]: ...
+    ) -> list[NDArray[Any]]: ...
     def decode(
         self,
         features: NDArray[Any],

@@ -29,7 +29,13 @@ def tagger():
 
 
 @pytest.mark.parametrize(
-    "options", [{}, SMALL | {"optimizer": "adamw", "dropout": 0.1, "max_iter": 100}], ids=str
+    "options",
+    [
+        {},
+        {"activation": "sigmoid", "width": 16, "window": 3},
+        SMALL | {"optimizer": "adamw", "dropout": 0.1, "max_iter": 100},
+    ],
+    ids=str,
 )
 def test_learns_a_simple_rule_from_fifty_short_sequences(options):
     assert DeepCNF(**options).fit(*rule()).score(*rule(seed=1)) > 0.97
@@ -142,6 +148,13 @@ def test_empty_chains_and_lists_are_kept_in_place(tagger):
     assert tagger.predict([empty, X[0], empty]) == [[], y[0], []]
     assert (tagger.predict([]), tagger.predict([empty])) == ([], [[]])
     assert np.array_equal(DeepCNF(**SMALL).fit([empty, *X], [[], *y]).coef_, tagger.coef_)
+
+
+def test_both_optimizers_reach_the_same_penalised_minimum():
+    X, y = rule(20)
+    taggers = (DeepCNF(layers=0, l2=20, optimizer=name).fit(X, y) for name in ("lbfgs", "adamw"))
+    exact, noisy = (tagger.loss_and_gradient(X, y)[0] for tagger in taggers)
+    assert exact <= noisy < 1.02 * exact
 
 
 def test_one_seed_repeats_and_another_does_not(tagger):

@@ -65,7 +65,13 @@ def configure(parser: ArgumentParser) -> None:
     add_runtime_options(parser)
 
     add = parser.add_argument_group("large jobs").add_argument
-    add("--shard", type=_shard, metavar="I/N", help="take every Nth record, starting at the Ith")
+    add(
+        "--shard",
+        type=_shard,
+        default=(1, 1),
+        metavar="I/N",
+        help="take every Nth record, starting at the Ith",
+    )
     add("--resume", action="store_true", help="continue a killed run, or start if there is none")
     add(
         "--scheduler",
@@ -94,7 +100,7 @@ def run(args: Namespace) -> int:
             raise InputError("--resume and --scheduler need -o OUT")
     except InputError as error:
         args.usage_error(str(error))
-    from deepcnf.pipeline import Job, Shard
+    from deepcnf.pipeline import Job
 
     job = Job(
         args.inputs,
@@ -107,7 +113,7 @@ def run(args: Namespace) -> int:
         database=args.database,
         search=search,
         skip_invalid=args.skip_invalid,
-        shard=args.shard and Shard(*args.shard),
+        shard=args.shard,
         resume=args.resume,
         scheduler=args.scheduler,
     )

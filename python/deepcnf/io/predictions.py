@@ -153,14 +153,14 @@ def _read_parquet(path: AnyPath) -> Iterator[Prediction]:
     parquet = require("pyarrow.parquet", "parquet")
     with unpacking(str(path)), parquet.ParquetFile(path) as file:
         states = json.loads((file.schema_arrow.metadata or {}).get(b"states", "{}"))
-        columns = {name: f"{name}_probabilities" for name in states}
+        keys = {name: [f"{name}_{state}" for state in states[name]] for name in states}
         for batch in file.iter_batches(batch_size=256):
-            for k, fields in enumerate(batch.drop_columns(list(columns.values())).to_pylist()):
-                rows = {name: batch[column][k].values for name, column in columns.items()}
+            lists = {name: [batch[key] for key in keys[name]] for name in keys}
+            for k, fields in enumerate(batch.drop_columns([*chain(*keys.values())]).to_pylist()):
                 fields["probabilities"] = {
-                    name: np.array(table.flatten()).reshape(len(table), -1)
-                    for name, table in rows.items()
-                    if len(table)
+                    name: np.column_stack([column[k].values.to_numpy() for column in columns])
+                    for name, columns in lists.items()
+                    if columns and len(columns[0][k])
                 }
                 yield _prediction(fields | {"states": states}, str(path))
 

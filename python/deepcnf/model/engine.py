@@ -157,8 +157,7 @@ class Network:
 
     def scores(self, chains: Chains) -> NDArray[Any]:
         """The label scores that enter the CRFs: a row a residue, the heads side by side."""
-        scores: NDArray[Any] = self._predictor.scores(*chains, self.runtime.thread_count())
-        return scores
+        return np.hstack(self._predictor.scores(*chains, self.runtime.thread_count()))
 
     def decode(
         self,

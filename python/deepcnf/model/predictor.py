@@ -50,7 +50,9 @@ class Model:
         try:
             self.name = str(stored.metadata["name"])
             self.heads = [Track(**track) for track in stored.metadata["tracks"]]
-            self.features = Features.from_stored(stored.metadata["features"], stored.extras)
+            self.features = Features.from_stored(
+                stored.metadata["features"], stored.extras, threads=self.runtime.threads
+            )
             shape = self.features.width, tuple(len(track.states) for track in self.heads)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{stored.path}: damaged model metadata ({error})") from None

@@ -47,7 +47,8 @@ class Row(NamedTuple):
 
 
 def _tenths(probabilities: NDArray[Any]) -> str:
-    return (np.clip(probabilities * 10, 0, 9).astype(np.uint8) + ord("0")).tobytes().decode()
+    digits: NDArray[np.uint8] = np.clip(probabilities * 10, 0, 9).astype(np.uint8) + ord("0")
+    return digits.tobytes().decode()
 
 
 def _tracks(labels: dict[str, str]) -> dict[str, str]:

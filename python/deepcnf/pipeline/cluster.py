@@ -44,7 +44,7 @@ def run_on_cluster(
     workspace: Workspace,
     progress: Callable[[int], object],
 ) -> None:
-    """Fill the output folder with parts, or with each protein's files in a format that has those."""
+    """Fill the output folder with parts, or with each protein's files if the format has those."""
     writer = form.writer(model.tracks)
     parts = blocks(proteins, SEARCH_PART_RESIDUES if job.database else PART_RESIDUES, _weight)
     with _connect(str(job.scheduler), job.runtime or Runtime()) as client:

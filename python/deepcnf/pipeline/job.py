@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from deepcnf import __version__
 from deepcnf.errors import InputError
@@ -27,13 +27,6 @@ if TYPE_CHECKING:
     from deepcnf.features.search import SearchSettings
 
 
-class Shard(NamedTuple):
-    """Records `number`, `number + of`, `number + 2 * of` and so on, counting from 1."""
-
-    number: int = 1
-    of: int = 1
-
-
 @dataclass
 class Summary:
     """What a run has read. `resumed` of its `proteins` had been written by an earlier run."""
@@ -46,7 +39,10 @@ class Summary:
 
 @dataclass(frozen=True)
 class Job:
-    """The options of `deepcnf predict`, under the same names. An `output` of `-` is stdout."""
+    """The options of `deepcnf predict`, under the same names. An `output` of `-` is stdout.
+
+    The `shard` (I, N) is every Nth record, starting at the Ith.
+    """
 
     inputs: Sequence[AnyPath]
     output: AnyPath = "-"
@@ -58,7 +54,7 @@ class Job:
     database: AnyPath | None = None
     search: SearchSettings | None = None
     skip_invalid: bool = False
-    shard: Shard | None = None
+    shard: tuple[int, int] = (1, 1)
     resume: bool = False
     scheduler: str | None = None
 
@@ -120,8 +116,8 @@ class Job:
 
     def _check(self, model: Model, suffixes: Sequence[str]) -> None:
         """Refuse, before any work, what could only end badly."""
-        if self.shard and not 1 <= self.shard.number <= self.shard.of:
-            raise InputError(f"there is no shard {self.shard.number} of {self.shard.of}")
+        if not 1 <= self.shard[0] <= self.shard[1]:
+            raise InputError(f"there is no shard {self.shard[0]} of {self.shard[1]}")
         if (self.resume or self.scheduler) and goes_to_stream(os.fspath(self.output)):
             raise InputError("resuming and Dask need an output on disk, not a stream")
         if self.database and self.model and not model.features.needs_profile:
@@ -141,7 +137,7 @@ class Job:
         self, summary: Summary, on_invalid: Callable[[InputError], object] | None
     ) -> Iterator[Protein]:
         """This shard's proteins. Bad records are dealt out too, so each is reported once."""
-        number, of = self.shard or Shard()
+        number, of = self.shard
         mine = (position % of == number % of for position in count(1))
 
         def refuse(error: InputError) -> None:
@@ -170,7 +166,7 @@ class Job:
             "backend": model.runtime.backend,
             "use of --viterbi": self.viterbi,
             "use of --scheduler": bool(self.scheduler),
-            "shard": list(self.shard or Shard()),
+            "shard": list(self.shard),
             "input": _signature(input_files(self.inputs)),
             "set of profiles": _signature(_files_at(self.profiles)),
             "database": self.database and _signature(_database_files(Path(self.database))),

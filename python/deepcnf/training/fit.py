@@ -16,9 +16,9 @@ from deepcnf.model import Architecture, Network, Objective, Runtime
 from deepcnf.training.checkpoint import Checkpoint, State
 from deepcnf.training.data import Dataset, Task, validate
 from deepcnf.training.lbfgs import Stop
-from deepcnf.training.optimizers import Phase, penalty
+from deepcnf.training.optimizers import Phase
 from deepcnf.training.recipe import CrossValidation, Stage
-from deepcnf.training.weights import Weights
+from deepcnf.training.weights import Weights, random_weights
 
 Record = dict[str, Any]
 Plan = Sequence[tuple[Stage, Dataset]]
@@ -72,7 +72,7 @@ class Fit:
             return below
         if not below and shape == start.architecture:
             return start
-        weights = Weights(shape, shape.initial_weights(np.random.default_rng(self.seed)))
+        weights = random_weights(shape, self.seed)
         if below:
             weights.adopt_layers(below)
         for index in range(len(shape.states)):
@@ -123,7 +123,7 @@ class Fit:
         final = final or measure(1.0 if stop == Stop.LIMIT else reached)
         kept = _best([*records(), final]) if self.validation else final
         final |= {"stop": str(Stop.PATIENCE if stop == Stop.CALLBACK else stop)}
-        self._log(final | {"kept_step": kept["step"], "l2": penalty(stage, phase.data)})
+        self._log(final | {"kept_step": kept["step"], "l2": phase.l2})
         name = next(name for name in ("best", "average", "weights") if name in state.arrays)
         state.arrays = {"weights": state.arrays[name]}
         state.phase, state.step = state.phase + 1, 0

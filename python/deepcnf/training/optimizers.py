@@ -28,15 +28,6 @@ DIVERGED_LOSS = 1e4
 """A loss per residue that only a wrecked network reaches, finite or not; chance is about 2."""
 
 
-def penalty(stage: Stage, data: Dataset) -> float:
-    """λ. By default the paper's, shrunk for less data; none for AdamW, which decays weights."""
-    if stage.l2 is not None:
-        return stage.l2
-    if stage.optimizer == "adamw":
-        return 0.0
-    return PAPER_L2 * min(1.0, math.pow(data.residues / PAPER_RESIDUES, 0.75))
-
-
 def full_loss(
     objective: Objective, task: Task, data: Dataset, l2: float, weights: NDArray[Any]
 ) -> tuple[float, NDArray[Any]]:
@@ -60,12 +51,22 @@ class Phase:
     data: Dataset
     seed: tuple[int, int]
 
+    @property
+    def l2(self) -> float:
+        """λ. By default the paper's, shrunk for less data; none for AdamW, which decays weights."""
+        if self.stage.l2 is not None or self.stage.optimizer == "adamw":
+            return self.stage.l2 or 0.0
+        l2 = PAPER_L2 * min(1.0, math.pow(self.data.residues / PAPER_RESIDUES, 0.75))
+        # Sigmoid layers need weights four times as large to compute what tanh layers do.
+        layers = self.objective.architecture.layers
+        return l2 / 16 if any(layer.activation == "sigmoid" for layer in layers) else l2
+
     def run(self, state: State, after_step: Callable[[float], bool]) -> Stop:
         optimizer = self._lbfgs if self.stage.optimizer == "lbfgs" else self._adamw
         return optimizer(state, after_step)
 
     def _lbfgs(self, state: State, after_step: Callable[[float], bool]) -> Stop:
-        arrays, l2 = state.arrays, penalty(self.stage, self.data)
+        arrays, l2 = state.arrays, self.l2
 
         def keep(search: Search) -> None:
             for name in [name for name in arrays if name.startswith("pair")]:
@@ -92,7 +93,7 @@ class Phase:
 
     def _adamw(self, state: State, after_step: Callable[[float], bool]) -> Stop:
         stage, arrays = self.stage, state.arrays
-        weights, l2 = arrays["weights"], penalty(stage, self.data)
+        weights, l2 = arrays["weights"], self.l2
         if not state.step:
             arrays["mean"], arrays["square"] = np.zeros_like(weights), np.zeros_like(weights)
             if stage.average:

@@ -54,12 +54,26 @@ def _copy_into(target: NDArray[Any], source: NDArray[Any]) -> None:
     target[tuple(map(slice, source.shape))] = source
 
 
+def random_weights(architecture: Architecture, seed: int) -> Weights:
+    """Glorot weights, adapted above sigmoid layers, under which a deep network's signal would die.
+
+    A sigmoid has a quarter of tanh's slope and is centred on a half.
+    """
+    vector = architecture.initial_weights(np.random.default_rng(seed))
+    arrays = architecture.unpack(vector)
+    for k, layer in enumerate(architecture.layers[:-1], 1):
+        if layer.activation == "sigmoid" and not layer.residual:
+            arrays[f"layer{k}.weight"] *= 4
+            arrays[f"layer{k}.bias"] -= arrays[f"layer{k}.weight"].sum(axis=(0, 1)) / 2
+    return Weights(architecture, vector)
+
+
 def initial_weights(architecture: Architecture, task: Task, data: Dataset, seed: int) -> Weights:
     """Random layers, under CRFs that start as the Markov chains of the labels.
 
     Transitions end up several units apart, which AdamW's small steps take thousands to cover.
     """
-    weights = Weights(architecture, architecture.initial_weights(np.random.default_rng(seed)))
+    weights = random_weights(architecture, seed)
     sample = data.examples[:: 1 + len(data) // SAMPLED_CHAINS]
     last = np.cumsum([len(example) for example in sample[:-1]], dtype=np.int64) - 1
     for index, (codes, states) in enumerate(zip(task.codes(sample), task.states, strict=True)):

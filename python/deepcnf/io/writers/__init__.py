@@ -30,7 +30,9 @@ EXTENSIONS = {name: name for name in WRITERS} | {
     **dict.fromkeys(["", "txt", "tab", "out"], "tsv"),
     **dict.fromkeys(["fa", "faa", "fas"], "fasta"),
     **dict.fromkeys(["jsonl", "ndjson"], "json"),
-    **{"gff": "gff3", "pq": "parquet", "htm": "html"},
+    "gff": "gff3",
+    "pq": "parquet",
+    "htm": "html",
 }
 
 

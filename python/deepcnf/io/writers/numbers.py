@@ -31,7 +31,8 @@ def decimals(probabilities: NDArray[Any], before: str) -> Text:
     # In double precision the product of a float32 is exact, so it rounds as printf does.
     thousandths = np.multiply(probabilities, 1000, dtype=np.float64)
     rows = np.rint(thousandths, out=thousandths).astype(np.intp)
-    return _spellings(before).take(rows, axis=0, mode="clip").reshape(len(rows), -1)
+    text: Text = _spellings(before).take(rows, axis=0, mode="clip")
+    return text.reshape(len(rows), -1)
 
 
 def integers(first: int, last: int, width: int) -> Text:

@@ -1,14 +1,16 @@
-"""Parquet: the columns of the table, then `TRACK_probabilities`, each a list of rows.
+"""Parquet: the columns of the table, then one for each state, such as `ss8_H`.
 
-The file's metadata entry `states` names their columns. A Parquet file cannot be cut and continued,
-so `append` makes an Arrow stream, which can, and `finish` converts it.
+A state's cell lists its probability at each residue, and the file's metadata entry `states` has
+each track's letters. A Parquet file cannot be cut and continued, so `append` makes an Arrow
+stream, which can, and `finish` converts it.
+
+Arrays are built from their buffers, since `pyarrow.array` imports pandas: 45 MB and 0.2 s.
 """
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,45 +24,61 @@ arrow = require("pyarrow", "parquet")
 parquet = require("pyarrow.parquet", "parquet")
 
 
+def _array(kind: Any, length: int, *buffers: Any, children: Any = None) -> Any:
+    wrapped = [None if buffer is None else arrow.py_buffer(buffer) for buffer in buffers]
+    return arrow.Array.from_buffers(kind, length, wrapped, children=children)
+
+
+def _offsets(cells: Iterable[Sized]) -> Any:
+    return np.cumsum([0, *map(len, cells)], dtype=np.int32)
+
+
+def _strings(texts: Iterable[str]) -> Any:
+    """Parquet's strings must be UTF-8, so other bytes are spelt out."""
+    cells = [to_bytes(text).decode("utf-8", "backslashreplace").encode() for text in texts]
+    return _array(arrow.string(), len(cells), None, _offsets(cells), b"".join(cells))
+
+
+def _numbers(values: Sequence[float | None]) -> Any:
+    numbers = np.array(values, np.float64)
+    present = np.packbits(~np.isnan(numbers), bitorder="little")
+    return _array(arrow.float64(), len(numbers), present, numbers)
+
+
+def _lists(tables: Sequence[Any], states: int) -> Iterator[Any]:
+    """For each column of the tables, an array with a list from each table."""
+    offsets = _offsets(tables)
+    columns = np.empty((states, offsets[-1]), np.float32)
+    for table, start in zip(tables, offsets.tolist(), strict=False):
+        columns[:, start : start + len(table)] = table.T
+    kind = arrow.list_(arrow.field("element", arrow.float32(), nullable=False))
+    for column in columns:
+        values = _array(arrow.float32(), len(column), None, column)
+        yield _array(kind, len(tables), None, offsets, children=[values])
+
+
 class ParquetWriter(Writer):
-    block_residues = 1 << 18  # A block is a row group, and each one adds to the file's footer.
+    block_residues = 1 << 19  # A block is a row group, and each one adds to the file's footer.
     converts = True
 
-    @cached_property
-    def _schema(self) -> Any:
-        fields = [(name, arrow.string()) for name in ["id", "sequence", *self.names]]
-        fields += [*((name, arrow.float64()) for name in self.values), ("model", arrow.string())]
-        for name, states in self.tracks:
-            row = arrow.list_(arrow.field("element", arrow.float32(), False), len(states))
-            fields.append(
-                (f"{name}_probabilities", arrow.list_(arrow.field("element", row, False)))
-            )
-        return arrow.schema(fields, {"states": json.dumps(dict(self.tracks))})
-
     def _batch(self, block: Block) -> Any:
-        columns: list[Any] = [
-            # Parquet's strings must be UTF-8.
-            [to_bytes(p.id).decode("utf-8", "backslashreplace") for p in block],
-            [p.sequence for p in block],
-            *([p.labels[name] for p in block] for name in self.names),
-            *([getattr(p, name) for p in block] for name in [*self.values, "model"]),
-        ]
+        columns = {name: _strings(getattr(p, name) for p in block) for name in ("id", "sequence")}
+        columns |= {name: _strings(p.labels[name] for p in block) for name in self.names}
+        columns |= {name: _numbers([getattr(p, name) for p in block]) for name in self.values}
+        columns["model"] = _strings(p.model for p in block)
         for name, states in self.tracks:
-            empty = np.empty((0, len(states)), np.float32)
-            tables = [p.probabilities.get(name, empty) for p in block]
-            joined = tables[0] if len(tables) == 1 else np.concatenate([empty, *tables])
-            values = joined.astype(np.float32, copy=False).ravel()
-            rows = arrow.FixedSizeListArray.from_arrays(values, len(states))
-            offsets = np.cumsum([0, *map(len, tables)], dtype=np.int32)
-            kind = self._schema.field(f"{name}_probabilities").type
-            columns.append(arrow.ListArray.from_arrays(offsets, rows).cast(kind))
-        return arrow.record_batch(columns, schema=self._schema)
+            tables = [p.probabilities.get(name, np.empty((0, len(states)))) for p in block]
+            keys = [f"{name}_{state}" for state in states]
+            columns |= zip(keys, _lists(tables, len(states)), strict=True)
+        metadata = {"states": json.dumps(dict(self.tracks))}
+        return arrow.RecordBatch.from_arrays([*columns.values()], [*columns], metadata=metadata)
 
     def _pack(self, batches: Iterable[Any], stream: BinaryIO) -> None:
         # Probabilities hardly compress, and trying would double the time.
         codecs = dict.fromkeys(["id", "sequence", *self.names], "zstd")
         options = {"use_dictionary": ["model"], "write_statistics": ["id", *self.values]}
-        with parquet.ParquetWriter(stream, self._schema, compression=codecs, **options) as file:
+        schema = self._batch([]).schema
+        with parquet.ParquetWriter(stream, schema, compression=codecs, **options) as file:
             for batch in batches:
                 file.write_batch(batch)
                 del batch
@@ -69,7 +87,7 @@ class ParquetWriter(Writer):
         self._pack(map(self._batch, blocks(predictions, self.block_residues)), stream)
 
     def head(self) -> bytes:
-        return bytes(self._schema.serialize())
+        return bytes(self._batch([]).schema.serialize())
 
     def body(self, block: Block, start: int) -> Iterator[bytes]:
         if block:

@@ -1,0 +1,187 @@
+#include "objective.hpp"
+
+#include <numeric>
+
+namespace deepcnf {
+namespace {
+
+constexpr double kNotANumber = std::numeric_limits<double>::quiet_NaN();
+
+// Gives each chain, longest first, to the share that has the least work so far.
+template <class Real>
+std::vector<std::vector<Index>> deal(const Batch<Real>& batch, Index shares) {
+  std::vector<Index> order(batch.chains), loads(shares);
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](Index a, Index b) { return batch.length(a) > batch.length(b); });
+  std::vector<std::vector<Index>> hands(shares);
+  for (Index chain : order) {
+    if (batch.length(chain) == 0) break;
+    const auto lightest = std::min_element(loads.begin(), loads.end());
+    *lightest += batch.length(chain) + 10;  // half a tile is padding
+    hands[lightest - loads.begin()].push_back(chain);
+  }
+  return hands;
+}
+
+template <class Real>
+Dropout dropout_of(const Problem<Real>& problem, std::uint32_t layer) {
+  const std::uint32_t high = problem.seed >> 32, low = problem.seed;
+  return {scramble(scramble(scramble(high) + low) + layer),
+          static_cast<std::uint32_t>(std::ldexp(problem.dropout, 32)), 1 / (1 - problem.dropout)};
+}
+
+}  // namespace
+
+// One thread's part of the batch, and its memory. Weights are packed anew for each slab, which
+// costs less than fetching every layer's packed form from main memory.
+template <class Real>
+class Objective<Real>::Share {
+ public:
+  explicit Share(const Objective& objective)
+      : network_(objective.network_),
+        kernel_(objective.kernel_),
+        inputs_(network_.layers.size() + 1),
+        slopes_(network_.layers.size()) {}
+
+  Real* own_gradient() { return reserve<Real>(gradient_, network_.size); }
+
+  double evaluate(const Problem<Real>& problem, const std::vector<Index>& chains, Real* gradient,
+                  Team& team) {
+    std::fill_n(gradient, network_.size, Real{0});
+    Index left = 0;
+    for (Index chain : chains) left += problem.batch.length(chain);
+    double loss = 0;
+    for (auto next = chains.begin(); next != chains.end();) {
+      const Index target = ceil_div(left, most(left / network_.slab_rows(), 1));
+      const Index* members = &*next;
+      SlabLayout layout;
+      for (; next != chains.end() && layout.rows() < target; ++next) {
+        layout.add(problem.batch.offsets[*next], problem.batch.length(*next));
+      }
+      left -= layout.rows();
+      loss += evaluate_slab(problem, layout.slab(), members, gradient, team);
+    }
+    return loss;
+  }
+
+ private:
+  static Real* data(const Buffer& buffer) { return static_cast<Real*>(buffer.data()); }
+
+  double evaluate_slab(const Problem<Real>& problem, const Slab& slab, const Index* members,
+                       Real* gradient, Team& team) {
+    const Index rows = slab.offsets[slab.chains], depth = network_.layers.size();
+    const Index inputs = network_.inputs;
+    gather(problem.batch, inputs, slab, reserve<Real>(inputs_[0], rows * stride_of(inputs)));
+    for (Index k = 0; k < depth; ++k) {
+      team.check();
+      const Layer& layer = network_.layers[k];
+      const Index size = rows * stride_of(layer.outputs);
+      kernel_.pack(layer, problem.parameters + network_.starts[k], packed_, scratch_);
+      kernel_.forward(layer, packed_, slab,
+                      {data(inputs_[k]), reserve<Real>(inputs_[k + 1], size),
+                       reserve<Real>(slopes_[k], size),
+                       k + 1 < depth ? dropout_of(problem, k) : Dropout{}},
+                      scratch_);
+    }
+
+    const Index stride = stride_of(network_.layers.back().outputs), heads = network_.heads.size();
+    Real* delta = reserve<Real>(delta_, rows * stride_of(network_.widest));
+    std::fill_n(delta, rows * stride, Real{0});
+    double loss = 0;
+    for (Index c = 0; c < slab.chains; ++c) {
+      for (Index h = 0; h < heads; ++h) {
+        const Index at = slab.offsets[c] * stride + network_.heads[h].column;
+        loss += evaluate_head(problem, members[c], h, data(inputs_[depth]) + at, delta + at, stride,
+                              gradient);
+      }
+    }
+
+    for (Index k = depth - 1; k >= 0; --k) {
+      team.check();
+      const Index start = network_.starts[k];
+      kernel_.backward(network_.layers[k], slab,
+                       {problem.parameters + start, data(inputs_[k]), data(slopes_[k]), delta,
+                        gradient + start, k > 0},
+                       scratch_);
+    }
+    return loss;
+  }
+
+  double evaluate_head(const Problem<Real>& problem, Index chain, Index h, const Real* scores,
+                       Real* delta, Index stride, Real* gradient) {
+    const Head& head = network_.heads[h];
+    const Index length = problem.batch.length(chain), states = head.states;
+    const Index cells = length * states, square = states * states;
+    const Real weight = problem.weights ? problem.weights[chain * network_.heads.size() + h] : 1;
+    Real* all = reserve<Real>(lattices_, 2 * (cells + square));
+    Real *allowed = all + cells, *all_pairs = allowed + cells, *allowed_pairs = all_pairs + square;
+
+    const std::uint16_t* codes = problem.tracks[h].codes + problem.batch.offsets[chain];
+    constexpr Real kBar[] = {-std::numeric_limits<Real>::infinity(), 0};
+    bool open = true;
+    for (Index t = 0; t < length; ++t) {
+      const bool* set = problem.tracks[h].sets + codes[t] * states;
+      for (Index s = 0; s < states; ++s) {
+        all[t * states + s] = scores[t * stride + s];
+        allowed[t * states + s] = scores[t * stride + s] + kBar[set[s]];
+        open &= set[s];
+      }
+    }
+    if (!all_finite(all, cells)) return kNotANumber;
+    if (open || weight == 0) return 0;
+
+    const Real* transitions = problem.parameters + head.transitions;
+    const double loss =
+        kernel_.marginals({length, states, transitions, all, all_pairs}, scratch_) -
+        kernel_.marginals({length, states, transitions, allowed, allowed_pairs}, scratch_);
+    for (Index t = 0; t < length; ++t) {
+      for (Index s = 0; s < states; ++s) {
+        delta[t * stride + s] = weight * (all[t * states + s] - allowed[t * states + s]);
+      }
+    }
+    for (Index i = 0; i < square; ++i) {
+      gradient[head.transitions + i] += weight * (all_pairs[i] - allowed_pairs[i]);
+    }
+    return weight * loss;
+  }
+
+  const Network& network_;
+  const Kernel<Real>& kernel_;
+  std::vector<Buffer> inputs_, slopes_;
+  Buffer packed_, delta_, lattices_, scratch_, gradient_;
+};
+
+template <class Real>
+Objective<Real>::Objective(Network network, const Kernel<Real>& kernel)
+    : network_(std::move(network)), kernel_(kernel) {}
+
+template <class Real>
+Objective<Real>::~Objective() = default;
+
+template <class Real>
+double Objective<Real>::evaluate(const Problem<Real>& problem, Real* gradient, Team& team) {
+  const std::lock_guard<std::mutex> lock(busy_);
+  const Index count = most(least(team.threads(), problem.batch.chains), 1);
+  while (Index(shares_.size()) < count) shares_.emplace_back(*this);
+  const auto hands = deal(problem.batch, count);
+  std::vector<double> losses(count);
+  std::vector<Real*> sums(count);
+  team.run(count, [&](Index i) {
+    sums[i] = i == 0 ? gradient : shares_[i].own_gradient();
+    losses[i] = shares_[i].evaluate(problem, hands[i], sums[i], team);
+  });
+  std::atomic<bool> finite = true;
+  team.run_ranges(network_.size, [&](Index begin, Index end) {
+    if (!all_finite(problem.parameters + begin, end - begin)) finite = false;
+    for (Index i = 1; i < count; ++i) {
+      for (Index j = begin; j < end; ++j) gradient[j] += sums[i][j];
+    }
+  });
+  return finite ? std::accumulate(losses.begin(), losses.end(), 0.0) : kNotANumber;
+}
+
+template class Objective<float>;
+template class Objective<double>;
+
+}  // namespace deepcnf

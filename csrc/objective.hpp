@@ -1,0 +1,52 @@
+// The negative log-likelihood of partly known labels, and its gradient.
+//
+//   loss = Σ weight · (log Z − log Z(allowed paths))
+//
+// At the scores its gradient is the marginals of all paths less those of the allowed ones, and at
+// the transitions the same difference of pair counts. Results repeat exactly for one thread count.
+#pragma once
+
+#include <mutex>
+
+#include "network.hpp"
+#include "parallel.hpp"
+
+namespace deepcnf {
+
+// What is known under one head: row r may take the states that are true in sets[codes[r]].
+struct Track {
+  const std::uint16_t* codes;
+  const bool* sets;
+};
+
+template <class Real>
+struct Problem {
+  const Real* parameters;
+  Batch<Real> batch;
+  std::vector<Track> tracks;
+  const double* weights;  // [chain][head], or null for ones
+  double dropout;
+  std::uint64_t seed;
+};
+
+template <class Real>
+class Objective {
+ public:
+  Objective(Network network, const Kernel<Real>& kernel);
+  ~Objective();
+
+  const Network& network() const { return network_; }
+
+  // Overwrites `gradient`. The loss is NaN if the parameters or scores are not finite.
+  double evaluate(const Problem<Real>& problem, Real* gradient, Team& team);
+
+ private:
+  class Share;
+
+  const Network network_;
+  const Kernel<Real>& kernel_;
+  std::vector<Share> shares_;
+  std::mutex busy_;
+};
+
+}  // namespace deepcnf
