@@ -46,7 +46,7 @@ struct RegisterProduct : Cells {
 #if defined(__AVX512F__) || defined(__aarch64__)
   static constexpr int kPanelVectors = 4, kAccumulators = 24;
 #else
-  static constexpr int kPanelVectors = 2, kAccumulators = 12;
+  static constexpr int kPanelVectors = 3, kAccumulators = 12;
 #endif
   static constexpr Index kRowMultiple = 6;
 
@@ -98,6 +98,7 @@ struct RegisterProduct : Cells {
         sums[i] = load(p.addend + corner + i / Vectors * stride + i % Vectors * kLanes);
       }
     }
+#pragma GCC unroll 2
     for (Index cell = p.cells; cell > 0; --cell) {
       __builtin_prefetch(ahead, 0, 2);
       Vec b[Vectors];

@@ -75,14 +75,16 @@ def assert_agrees_with_float64(runtime, architecture, weights, chains, labels, d
         np.testing.assert_allclose(
             found.probabilities, expected.probabilities, atol=0.03 if coarse else 2e-5
         )
+    if coarse:
+        # Its rounding tips ReLUs over their corners, which changes terms of a gradient outright.
+        smooth = [layer._replace(activation="tanh") for layer in architecture.layers]
+        architecture = replace(architecture, layers=tuple(smooth))
     (loss, gradient), (exact_loss, exact_gradient) = (
         Objective(architecture, r)(weights, chains, labels, dropout=dropout, seed=7)
         for r in (runtime, EXACT)
     )
     assert loss == pytest.approx(exact_loss, rel=0.01 if coarse else 1e-5, abs=1e-4)
-    # Rounding can tip a ReLU over its corner, which changes a few terms outright.
-    corners = any(layer.activation == "relu" for layer in architecture.layers)
-    tolerance = (0.03 if coarse else 1e-4) * (5 if corners else 1)
+    tolerance = 0.03 if coarse else 1e-4
     for name, expected in architecture.unpack(exact_gradient).items():
         error = np.linalg.norm(architecture.unpack(gradient)[name] - expected)
         assert error <= tolerance * (np.linalg.norm(expected) + 0.1), name

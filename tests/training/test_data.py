@@ -8,7 +8,7 @@ from deepcnf.records import SS3, SS8, Protein
 from deepcnf.training import Recipe
 from deepcnf.training.data import Dataset, Source, split
 from deepcnf.training.optimizers import learning_rate
-from deepcnf.training.recipe import Stage
+from deepcnf.training.recipe import Head, Stage
 from deepcnf.training.tables import ProteinTask, Tables
 
 
@@ -39,7 +39,7 @@ def test_the_rate_warms_up_then_follows_a_cosine():
     [(SS8, ["G", "HGI", "EB", "TSL", SS8.states, "B"]), (SS3, ["E", "H", "E", "C", "HEC", "E"])],
 )
 def test_a_known_label_wins_and_the_other_alphabet_fills_holes(track, expected):
-    task = ProteinTask(Features(["one-hot"]), {track: 1.0})
+    task = ProteinTask(Features(["one-hot"]), {track: Head()})
     [codes] = task.codes([Protein("p", "AAAAAA", {"ss8": "G????B", "ss3": "EHEC??"})])
     letters = np.array(list(track.states))
     assert ["".join(letters[allowed]) for allowed in task.sets[0][codes]] == expected
@@ -48,7 +48,7 @@ def test_a_known_label_wins_and_the_other_alphabet_fills_holes(track, expected):
 def test_a_profile_is_hidden_or_one_of_its_kinds_shown():
     rng = np.random.default_rng(0)
     arrays = {"pssm": rng.integers(-5, 5, (4, 20)), "frequencies": rng.dirichlet(np.ones(20), 4)}
-    task = ProteinTask(Features(["profile"]), {SS8: 1.0}, hide_profile=0.2)
+    task = ProteinTask(Features(["profile"]), {SS8: Head()}, hide_profile=0.2)
     views = [Protein("p", "ACDE", arrays=one) for one in [{}, *(dict([a]) for a in arrays.items())]]
     known = [task.chains([view]).features.tobytes() for view in views]
     protein = Protein("p", "ACDE", arrays=arrays)
@@ -57,7 +57,7 @@ def test_a_profile_is_hidden_or_one_of_its_kinds_shown():
 
 
 def datasets(fields):
-    return Tables(Recipe.from_dict(fields)).datasets(ProteinTask(Features(["one-hot"]), {SS8: 1}))
+    return Tables(Recipe.from_dict(fields)).datasets(ProteinTask(Features(["one-hot"]), {SS8: Head()}))
 
 
 def test_families_takes_first_chains_and_skips_what_an_earlier_table_took(table):

@@ -175,10 +175,18 @@ class Network:
 
 
 class Objective:
-    """The negative log-likelihood of an architecture. It keeps its workspace between calls."""
+    """The negative log-likelihood of an architecture. It keeps its workspace between calls.
 
-    def __init__(self, architecture: Architecture, runtime: Runtime) -> None:
+    The transitions of the heads in `fixed` get no gradient.
+    """
+
+    def __init__(
+        self, architecture: Architecture, runtime: Runtime, fixed: Sequence[int] = ()
+    ) -> None:
         self.architecture, self.runtime = architecture, runtime
+        ends = offsets_of(states**2 for states in architecture.states)
+        ends += architecture.size - ends[-1]
+        self._fixed = [slice(ends[head], ends[head + 1]) for head in fixed]
         self._objective = _core_class("Objective", runtime)(
             architecture.inputs, architecture.layers, architecture.states, *runtime.kernel()
         )
@@ -197,7 +205,9 @@ class Objective:
         Dropout acts on every hidden layer; its mask depends on `seed` and on a residue's row in
         the batch. The loss is NaN if the weights or the scores are not finite.
         """
-        result: tuple[float, NDArray[Any]] = self._objective.evaluate(
+        loss, gradient = self._objective.evaluate(
             weights, *chains, *labels, dropout, seed, self.runtime.thread_count()
         )
-        return result
+        for transitions in self._fixed:
+            gradient[transitions] = 0
+        return loss, gradient

@@ -21,11 +21,13 @@ class Task(ABC):
 
     `names` has a name for each head and `weights` a factor for its loss. In `sets[h]`, as in
     `Labels`, row k below the number of states K allows state k alone, and row K allows all.
+    The transitions of the heads in `plain` are not trained.
     """
 
     names: Sequence[str]
     weights: NDArray[np.float64]
     sets: Sequence[NDArray[np.bool_]]
+    plain: Sequence[int] = ()
 
     @property
     @abstractmethod

@@ -61,7 +61,7 @@ class Fit:
                 below = Weights(shapes[index - 1], state.arrays["weights"]) if index else None
                 vector = self._grow(start, below, shapes[index]).vector
                 state.arrays = {"weights": vector.astype(self.runtime.dtype)}
-            objective = Objective(shapes[index], self.runtime)
+            objective = Objective(shapes[index], self.runtime, self.task.plain)
             phase = Phase(stage, objective, self.task, data, (self.seed, index))
             self._run_phase(phase, {"stage": number, "layers": layers})
         return Weights(start.architecture, state.arrays["weights"])

@@ -56,7 +56,7 @@ def train(
     tracks = data.tracks(init.heads if init else [])
     heads = _heads(recipe, tracks)
     features = _features(recipe, init, data.training, runtime)
-    task = ProteinTask(features, {t: head.weight for t, head in heads.items()}, recipe.hide_profile)
+    task = ProteinTask(features, heads, recipe.hide_profile)
     datasets, scored = data.datasets(task)
     used = dict.fromkeys(protein for part in (*datasets, scored) for protein in part.examples)
     features.prepare(list(used), on_progress and (lambda done, total: on_progress(done / total)))
@@ -65,6 +65,8 @@ def train(
     start = initial_weights(_architecture(recipe, init, task), task, datasets[0], recipe.seed)
     if init:
         _adopt(start, init, tracks, features, datasets[0].examples[:8])
+    for index in task.plain:
+        start.head(index)[2][...] = 0
 
     provenance = {"recipe": recipe.describe(), "init": init.label if init else None}
     identity = {"recipe": json.dumps(provenance), "data": data.digest()}

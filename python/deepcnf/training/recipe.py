@@ -42,9 +42,15 @@ class Table:
 
 @dataclass(frozen=True)
 class Head:
-    """How a track is trained. An `auxiliary` one is left out of the finished model."""
+    """How a track is trained. An `auxiliary` one is left out of the finished model.
+
+    Its labels come from `column`, by default the one with its name. Without `crf`, its
+    transitions stay at zero, which makes it a softmax at each residue.
+    """
 
     states: str | None = None
+    column: str | None = None
+    crf: bool = True
     weight: float = 1.0
     auxiliary: bool = False
     class_weights: dict[str, float] = field(default_factory=dict)

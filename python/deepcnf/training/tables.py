@@ -16,7 +16,7 @@ from deepcnf.model import Chains
 from deepcnf.model.predictor import encode
 from deepcnf.records import MAPPINGS, PROFILE_KINDS, SS3, SS8, TRACKS, UNKNOWN, Protein, Track
 from deepcnf.training.data import Dataset, Source, Task, label_sets
-from deepcnf.training.recipe import Recipe, Stage
+from deepcnf.training.recipe import Head, Recipe, Stage
 
 _PAIRS = list(zip(SS8.states, MAPPINGS["standard"], strict=True))
 STAND_INS = {
@@ -30,14 +30,16 @@ class ProteinTask(Task):
     """Proteins under `features`, with a head for each of `tracks`."""
 
     def __init__(
-        self, features: Features, tracks: dict[Track, float], hide_profile: float = 0.0
+        self, features: Features, tracks: dict[Track, Head], hide_profile: float = 0.0
     ) -> None:
         self.features, self.hide_profile = features, hide_profile
         self.names = [track.name for track in tracks]
-        self.weights = np.array(list(tracks.values()))
+        self.weights = np.array([head.weight for head in tracks.values()])
+        self.plain = [index for index, head in enumerate(tracks.values()) if not head.crf]
         self.sets = []
         self._columns: list[dict[str, dict[int, int]]] = []
-        for track in tracks:
+        for (name, states), head in tracks.items():
+            track = Track(head.column or name, states)
             size = len(track.states)
             columns = {track.name: {ord(s): k for k, s in enumerate(track.states + UNKNOWN)}}
             choices = []
@@ -131,16 +133,18 @@ class Tables:
         folded = SS8.name in present or SS8 in known
         defaults = dict.fromkeys(SS8.name if n == SS3.name and folded else n for n in present)
         alphabets = letters | dict(TRACKS.values()) | dict(known)
-        alphabets |= {name: head.states for name, head in self.recipe.tracks.items() if head.states}
-        tracks = [Track(name, alphabets.get(name, "")) for name in self.recipe.tracks or defaults]
-        if not tracks:
-            raise InputError(f"{self.recipe.paths[0]}: no labels to train on")
-        for track in tracks:
+        tracks = []
+        for name, head in (self.recipe.tracks or dict.fromkeys(defaults, Head())).items():
+            column = head.column or name
+            track = Track(column, head.states or alphabets.get(column, ""))
+            tracks.append(Track(name, track.states))
             stand_in = STAND_INS[track][0] if track in STAND_INS else track
             if track.name not in present and stand_in.name not in present:
                 raise InputError(f"no training table has labels for the track {track.name}")
             if len(set(track.states) - {UNKNOWN}) != len(track.states):
                 raise InputError(f"the states of {track.name} must differ, and not be {UNKNOWN}")
+        if not tracks:
+            raise InputError(f"{self.recipe.paths[0]}: no labels to train on")
         return tracks
 
     def datasets(self, task: ProteinTask) -> tuple[list[Dataset], Dataset]:
