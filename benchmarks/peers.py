@@ -1,0 +1,152 @@
+"""ONNX Runtime, OpenVINO and PyTorch on our weights, on one thread, each at its best.
+
+A peer runs the network alone, with no CRF, on a batch of equal lengths that is already in its own
+layout. Each has several settings; a short trial picks the fastest, after checking its scores.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+import openvino
+import torch
+from numpy.typing import NDArray
+
+from benchmarks.timing import Work, fastest
+from benchmarks.workloads import chains_for
+from deepcnf.export import to_onnx
+from deepcnf.model import Network, Runtime
+
+Array = NDArray[np.float32]
+Runs = Iterator[Callable[[], Any]]
+BATCHES = ((1, 512), (1, 2048), (8, 512))
+"""The counts and lengths of chains that a peer may choose from."""
+
+torch.set_num_threads(1)
+
+
+def _graphs(network: Network, features: Array) -> Iterator[tuple[bytes, Array]]:
+    """Our export with fixed shapes; then as images one pixel high, which have their own kernels."""
+    for image in (False, True):
+        model = to_onnx(network)
+        inputs = features[:, :, None] if image else features
+        for tensor in model.graph.initializer:
+            if image and len(tensor.dims) == 3:
+                tensor.dims.insert(2, 1)
+        for attribute in (a for node in model.graph.node for a in node.attribute if image):
+            size = attribute.ints[0]
+            attribute.ints[:] = [0, size] * 2 if attribute.name == "pads" else [1, size]
+        for port, shape in ((model.graph.input[0], inputs.shape), (model.graph.output[0], None)):
+            port.CopyFrom(
+                onnx.helper.make_tensor_value_info(port.name, onnx.TensorProto.FLOAT, shape)
+            )
+        yield model.SerializeToString(), inputs
+
+
+def _onnx_runtime(network: Network, features: Array) -> Runs:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    for graph, inputs in _graphs(network, features):
+        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        yield partial(session.run, None, {"features": inputs})
+
+
+def _openvino(network: Network, features: Array) -> Runs:
+    core = openvino.Core()
+    precision = "bf16" if network.runtime.precision == "bfloat16" else "f32"
+    settings = {
+        "INFERENCE_NUM_THREADS": 1,
+        "INFERENCE_PRECISION_HINT": precision,
+        "ENABLE_CPU_PINNING": False,
+    }
+    for graph, inputs in _graphs(network, features):
+        model = core.compile_model(core.read_model(graph), "CPU", settings)
+        infer = model.create_infer_request().infer
+        yield partial(infer, inputs, share_inputs=True, share_outputs=True)
+
+
+class TorchNetwork(torch.nn.Module):  # type: ignore[misc,unused-ignore]
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.shape, self.convolutions = network.architecture, torch.nn.ModuleList()
+        arrays = self.shape.unpack(network.weights)
+        dilations = {f"layer{k}": layer.dilation for k, layer in enumerate(self.shape.layers)}
+        for name, dilation in (dilations | {"output": 1}).items():
+            window, inputs, outputs = arrays[f"{name}.weight"].shape
+            layer = torch.nn.Conv2d(
+                inputs, outputs, (1, window), 1, (0, window // 2 * dilation), (1, dilation)
+            )
+            layer.load_state_dict({
+                "weight": torch.tensor(arrays[f"{name}.weight"].T[:, :, None]),
+                "bias": torch.tensor(arrays[f"{name}.bias"]),
+            })  # fmt: skip
+            self.convolutions.append(layer)
+
+    def forward(self, h: torch.Tensor) -> Any:
+        for layer, convolution in zip(self.shape.layers, self.convolutions, strict=False):
+            active = getattr(torch, layer.activation)(convolution(h))
+            h = active + h if layer.residual else active
+        return self.convolutions[-1](h)
+
+
+def _torch_layouts(network: Network, features: Array) -> Iterator[tuple[Any, torch.Tensor]]:
+    dtype = getattr(torch, network.runtime.precision)
+    for layout in (torch.channels_last, torch.contiguous_format):
+        module: Any = TorchNetwork(network)
+        inputs: Any = torch.tensor(features[:, :, None])
+        yield module.to(dtype, memory_format=layout), inputs.to(dtype, memory_format=layout)
+
+
+def _torch(network: Network, features: Array) -> Runs:
+    @torch.inference_mode()
+    def run(module: Any, inputs: torch.Tensor) -> Any:
+        return [module(inputs).float()]
+
+    return (partial(run, *layout) for layout in _torch_layouts(network, features))
+
+
+def _torch_training(network: Network, features: Array) -> Runs:
+    """Forward and backward under a softmax, which is cheaper than a CRF."""
+
+    def run(module: Any, inputs: torch.Tensor) -> Any:
+        module.zero_grad()
+        scores = module(inputs).float()
+        scores.logsumexp(1).sum().backward()
+        return [scores.detach()]
+
+    return (partial(run, *layout) for layout in _torch_layouts(network, features))
+
+
+def _best(
+    peer: Callable[[Network, Array], Runs], network: Network, batches: Sequence[tuple[int, int]]
+) -> Work:
+    shape, works = network.architecture, []
+    reference = Network(shape, network.weights, Runtime(1))
+    for count, length in batches:
+        chains = chains_for(shape, [length] * count)
+        features, expected = (
+            np.ascontiguousarray(rows.reshape(count, length, -1).transpose(0, 2, 1))
+            for rows in (chains.features, reference.scores(chains))
+        )
+        tolerance = 0.05 if network.runtime.precision == "bfloat16" else 1e-4
+        for run in peer(network, features):
+            scores = np.asarray(run()[0]).reshape(expected.shape)
+            np.testing.assert_allclose(scores, expected, atol=tolerance * np.abs(expected).max())
+            works.append(Work(run, count * length))
+    return fastest(works)
+
+
+def predictors(network: Network, batches: Sequence[tuple[int, int]] = BATCHES) -> dict[str, Work]:
+    peers = {"OpenVINO": _openvino, "PyTorch": _torch}
+    if network.runtime.precision == "float32":
+        peers["ONNX Runtime"] = _onnx_runtime
+    return {name: _best(peer, network, batches) for name, peer in peers.items()}
+
+
+def trainers(network: Network) -> dict[str, Work]:
+    return {"PyTorch": _best(_torch_training, network, BATCHES[1:])}
