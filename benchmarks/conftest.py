@@ -54,7 +54,8 @@ def summarise(benchmark, request):
     if facts.get("target"):
         verdict = "met" if facts["ratio"] >= facts["target"] else "MISSED"
         notes.append(f"target {facts['target']:.2f} {verdict}")
-    notes += [f"{name} {facts[name]}" for name in ("megabytes", "note") if name in facts]
+    if "megabytes" in facts:
+        notes.append(f"peak MB {facts['megabytes']}")
     SUMMARY.append(f"{request.node.name}: {', '.join(notes)}")
 
 

@@ -1,7 +1,4 @@
-"""The speed of the features on one core: `pytest benchmarks/test_features.py`.
-
-Each benchmark prints, and keeps in `extra_info`, residues a second of CPU time.
-"""
+"""The speed of the features on one core, in CPU time."""
 
 import time
 from itertools import product
@@ -11,7 +8,6 @@ import pytest
 
 from deepcnf.errors import UnavailableError
 from deepcnf.features import ENCODINGS, Features, esm
-from deepcnf.io import read_proteins
 from deepcnf.records import AMINO_ACIDS, Protein
 
 BATCH_PROTEINS = 100
@@ -19,11 +15,6 @@ PROFILED_PROTEINS = 500
 ESM = "facebook/esm2_t6_8M_UR50D"
 
 pytestmark = pytest.mark.benchmark(timer=time.process_time)
-
-
-@pytest.fixture(scope="module")
-def proteome(data):
-    return list(read_proteins(next((data / "proteomes").glob("human*"))))
 
 
 @pytest.fixture(scope="module")
@@ -37,9 +28,7 @@ def vectors(tmp_path_factory):
 
 def measure(benchmark, work, proteins):
     benchmark.pedantic(work, rounds=3, warmup_rounds=1)
-    rate = sum(map(len, proteins)) / benchmark.stats.stats.min
-    benchmark.extra_info["residues_per_second"] = rate
-    print(f"\n{benchmark.name}: {rate:,.0f} residues a second")
+    benchmark.extra_info["rate"] = sum(map(len, proteins)) / benchmark.stats.stats.min
 
 
 def measure_encoding(benchmark, name, proteins):

@@ -2,25 +2,24 @@
 
 import pytest
 
-from benchmarks.timing import Work, race
+from benchmarks.timing import race
 from benchmarks.workloads import (
     PAPER,
     VARIANTS,
-    chains_for,
     first,
-    labels_for,
+    gradient,
+    prediction,
     shape_of,
     weights_for,
 )
-from deepcnf.model import Network, Objective, Runtime
+from deepcnf.model import Network, Runtime
 from deepcnf.model.file import bundled_names
 
 peers = pytest.importorskip("benchmarks.peers", reason="needs the bench extra")
 
 
 def race_prediction(benchmark, shape, runtime, lengths, target, batches=peers.BATCHES, rounds=7):
-    network, chains = Network(shape, weights_for(shape), runtime), chains_for(shape, lengths)
-    ours = Work(lambda: network.decode(chains), sum(lengths))
+    ours, network = prediction(shape, runtime, lengths), Network(shape, weights_for(shape), runtime)
     assert race(benchmark, ours, peers.predictors(network, batches), target, rounds) > 1
 
 
@@ -51,7 +50,9 @@ def test_other_shape(benchmark, name, lengths):
 )
 def test_length(benchmark, name, count, length, target):
     batches, rounds = [(count, length)], 30 if count * length < 1000 else 3
-    race_prediction(benchmark, shape_of(name), Runtime(1), [length] * count, target, batches, rounds)
+    race_prediction(
+        benchmark, shape_of(name), Runtime(1), [length] * count, target, batches, rounds
+    )
 
 
 @pytest.mark.parametrize("name", ["paper", "sequence"])
@@ -61,8 +62,6 @@ def test_length(benchmark, name, count, length, target):
     indirect=["runtime"],
 )
 def test_loss_and_gradient(benchmark, name, runtime, target, lengths):
-    shape, lengths = shape_of(name), first(lengths, 17_000)
-    objective, weights = Objective(shape, runtime), weights_for(shape)
-    chains, labels = chains_for(shape, lengths), labels_for(shape, lengths)
-    ours = Work(lambda: objective(weights, chains, labels), sum(lengths))
-    assert race(benchmark, ours, peers.trainers(Network(shape, weights, runtime)), target) > 1
+    shape = shape_of(name)
+    others = peers.trainers(Network(shape, weights_for(shape), runtime))
+    assert race(benchmark, gradient(shape, runtime, first(lengths, 33_000)), others, target, 5) > 1

@@ -6,7 +6,8 @@ import tarfile
 import numpy as np
 import pytest
 
-from deepcnf import Protein
+from benchmarks.timing import Work, race
+from deepcnf import Protein, load
 from deepcnf.io import read_proteins, read_table
 from deepcnf.io.profiles import read_profile
 from deepcnf.records import AMINO_ACIDS
@@ -69,6 +70,13 @@ def count(path, **options):
 def test_profile(benchmark, tmp_path, name):
     (tmp_path / name).write_text(PROFILES[name])
     assert benchmark(read_profile, tmp_path / name, QUERY).has_profile
+
+
+def test_a_pssm_is_read_faster_than_it_is_predicted(benchmark, tmp_path):
+    (path := tmp_path / "p.pssm").write_text(PROFILES["blast.pssm"])
+    protein, model = read_profile(path, QUERY), load("profile", threads=1)
+    predict = {"predict": Work(lambda: model.predict(protein), LENGTH)}
+    assert race(benchmark, Work(lambda: read_profile(path, QUERY), LENGTH), predict, 1) > 1
 
 
 @pytest.mark.benchmark(group="read 1,000 proteins of 300 residues")

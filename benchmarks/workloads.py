@@ -1,4 +1,4 @@
-"""The shapes that are timed, and random weights, features and labels for them."""
+"""The shapes that are timed, random weights and data for them, and the calls."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deepcnf.model import Architecture, Chains, Labels
+from benchmarks.timing import Work
+from deepcnf.model import Architecture, Chains, Labels, Network, Objective, Runtime
 from deepcnf.model.engine import offsets_of
 from deepcnf.model.file import read_model
 from deepcnf.training.data import label_sets
@@ -56,3 +57,16 @@ def labels_for(shape: Architecture, lengths: Sequence[int]) -> Labels:
 def first(lengths: Sequence[int], residues: int) -> Sequence[int]:
     """As many of the chains as fit in `residues`."""
     return lengths[: int(np.searchsorted(np.cumsum(lengths), residues))]
+
+
+def prediction(shape: Architecture, runtime: Runtime, lengths: Sequence[int]) -> Work:
+    network, chains = Network(shape, weights_for(shape), runtime), chains_for(shape, lengths)
+    network.decode(chains)
+    return Work(lambda: network.decode(chains), sum(lengths))
+
+
+def gradient(shape: Architecture, runtime: Runtime, lengths: Sequence[int]) -> Work:
+    objective = Objective(shape, runtime)
+    arguments = weights_for(shape), chains_for(shape, lengths), labels_for(shape, lengths)
+    objective(*arguments)
+    return Work(lambda: objective(*arguments), sum(lengths))

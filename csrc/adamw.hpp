@@ -45,7 +45,8 @@ double adamw_step(const AdamWState<Real>& state, const Real* gradient, const Ada
   const double norm = std::abs(s.scale) * norm_of(gradient, state.size, team);
   if (!std::isfinite(norm)) return norm;
   team.run_ranges(state.size, [&](Index begin, Index end) {
-    // m ← m + (1 − β₁)(g − m)     v ← v + (1 − β₂)(g² − v)     w ← w − rate (m̂ / (√v̂ + ε) + decay w)
+    // m ← m + (1 − β₁)(g − m)     v ← v + (1 − β₂)(g² − v)     w ← w − rate (m̂ / (√v̂ + ε) + decay
+    // w)
     const Real scale = norm > s.clip ? s.scale * s.clip / norm : s.scale;
     const Real gain1 = 1 - s.beta1, gain2 = 1 - s.beta2, keep = 1 - s.rate * s.decay;
     const Real rate = s.rate / (1 - std::pow(s.beta1, s.step)), epsilon = s.epsilon;

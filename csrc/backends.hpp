@@ -10,8 +10,8 @@ namespace deepcnf {
 
 struct Backend {
   std::string name, precision;
-  bool automatic;             // its own instructions have passed the tests, so `auto` may pick it
-  const char* (*refusal)();   // why it cannot run here, or null
+  bool automatic;            // its own instructions have passed the tests, so `auto` may pick it
+  const char* (*refusal)();  // why it cannot run here, or null
   const Kernel<float>* floats;
   const Kernel<double>* doubles = nullptr;
 };

@@ -170,8 +170,8 @@ py::tuple evaluate(Objective<Real>& objective, const Array<Real>& weights,
   require(labels.size() == heads && sets.size() == heads, "each head needs its labels");
   require(dropout >= 0 && dropout < 1, "dropout must be at least 0 and less than 1");
   if (chain_weights) require_shape(*chain_weights, {batch.chains, Index(heads)}, "chain_weights");
-  Problem<Real> problem{
-      weights.data(), batch, {}, chain_weights ? chain_weights->data() : nullptr, dropout, seed};
+  Problem<Real> problem{weights.data(), batch, {}, chain_weights ? chain_weights->data() : nullptr,
+                        dropout,        seed};
   for (std::size_t h = 0; h < heads; ++h) {
     problem.tracks.push_back(to_track(labels[h], sets[h], batch.rows(), network.heads[h].states));
   }

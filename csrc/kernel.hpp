@@ -29,6 +29,7 @@ class Buffer {
 };
 
 enum class Activation { identity, tanh, sigmoid, relu };
+enum class Direction { forward, backward };
 
 // out[i] = h(bias + Σₙ weight[n] · in[i + (n − window / 2) · dilation]), plus in[i] if residual.
 // Its parameters are weight[window][inputs][outputs], then bias[outputs].
@@ -51,23 +52,23 @@ struct Dropout {
   std::uint32_t key, threshold;
   double scale;
 };
+constexpr Dropout kNoDropout{0, 0, 1};
 
 template <class Real>
 struct Forward {
   const Real* in;
   Real* out;
-  Real* slope;  // in training, receives ∂out/∂(bias + Σ); otherwise null
   Dropout dropout;
 };
 
+// Each activation's slope follows from its value, so the forward pass keeps nothing else.
 template <class Real>
 struct Backward {
-  const Real* parameters;
-  const Real* in;
-  Real* slope;     // from the forward pass; overwritten
-  Real* delta;     // ∂loss/∂out on entry; on return ∂loss/∂in, if `propagate`
-  Real* gradient;  // ∂loss/∂parameters is added to it
-  bool propagate;
+  const Real *in, *out;
+  Dropout dropout;
+  const Real* out_delta;  // ∂loss/∂out
+  Real* in_delta;         // receives ∂loss/∂in, unless null
+  Real* gradient;         // ∂loss/∂parameters is added to it
 };
 
 // One chain under one CRF. A score of −∞ forbids its state. All matrices are dense.
@@ -81,11 +82,12 @@ struct Lattice {
 
 template <class Real>
 struct Kernel {
-  // Puts a layer's parameters into the form that `forward` reads.
-  void (*pack)(const Layer&, const Real* parameters, Buffer& packed, Buffer& scratch);
+  // Puts a layer's parameters into the form that `forward` or `backward` reads.
+  void (*pack)(const Layer&, const Real* parameters, Direction, Buffer& packed, Buffer& scratch);
   void (*forward)(const Layer&, const Buffer& packed, const Slab&, const Forward<Real>&,
                   Buffer& scratch);
-  void (*backward)(const Layer&, const Slab&, const Backward<Real>&, Buffer& scratch);
+  void (*backward)(const Layer&, const Buffer& packed, const Slab&, const Backward<Real>&,
+                   Buffer& scratch);
   // Returns log Z.
   double (*marginals)(const Lattice<Real>&, Buffer& scratch);
 };

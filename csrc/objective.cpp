@@ -5,6 +5,7 @@
 namespace deepcnf {
 namespace {
 
+constexpr Index kMostParametersKept = 1 << 21;
 constexpr double kNotANumber = std::numeric_limits<double>::quiet_NaN();
 
 // Gives each chain, longest first, to the share that has the least work so far.
@@ -33,8 +34,7 @@ Dropout dropout_of(const Problem<Real>& problem, std::uint32_t layer) {
 
 }  // namespace
 
-// One thread's part of the batch, and its memory. Weights are packed anew for each slab, which
-// costs less than fetching every layer's packed form from main memory.
+// One thread's part of the batch, and its memory.
 template <class Real>
 class Objective<Real>::Share {
  public:
@@ -42,7 +42,7 @@ class Objective<Real>::Share {
       : network_(objective.network_),
         kernel_(objective.kernel_),
         inputs_(network_.layers.size() + 1),
-        slopes_(network_.layers.size()) {}
+        packed_(2 * network_.layers.size()) {}
 
   Real* own_gradient() { return reserve<Real>(gradient_, network_.size); }
 
@@ -51,10 +51,12 @@ class Objective<Real>::Share {
     std::fill_n(gradient, network_.size, Real{0});
     Index left = 0;
     for (Index chain : chains) left += problem.batch.length(chain);
+    keep_packed_ = left >= 3 * network_.slab_rows() && network_.size <= kMostParametersKept;
     double loss = 0;
     for (auto next = chains.begin(); next != chains.end();) {
       const Index target = ceil_div(left, most(left / network_.slab_rows(), 1));
       const Index* members = &*next;
+      first_slab_ = next == chains.begin();
       SlabLayout layout;
       for (; next != chains.end() && layout.rows() < target; ++next) {
         layout.add(problem.batch.offsets[*next], problem.batch.length(*next));
@@ -68,6 +70,21 @@ class Objective<Real>::Share {
  private:
   static Real* data(const Buffer& buffer) { return static_cast<Real*>(buffer.data()); }
 
+  // Packed weights are several times the size of the parameters. Keeping every layer's pays only
+  // over several slabs; otherwise each is packed just before its use, into memory that is in cache.
+  const Buffer& packed(const Problem<Real>& problem, Index k, Direction direction) {
+    Buffer& buffer = packed_[keep_packed_ ? 2 * k + (direction == Direction::backward) : 0];
+    if (first_slab_ || !keep_packed_) {
+      kernel_.pack(network_.layers[k], problem.parameters + network_.starts[k], direction, buffer,
+                   scratch_);
+    }
+    return buffer;
+  }
+
+  Dropout dropout(const Problem<Real>& problem, std::size_t k) const {
+    return k + 1 < network_.layers.size() ? dropout_of(problem, k) : kNoDropout;
+  }
+
   double evaluate_slab(const Problem<Real>& problem, const Slab& slab, const Index* members,
                        Real* gradient, Team& team) {
     const Index rows = slab.offsets[slab.chains], depth = network_.layers.size();
@@ -76,17 +93,14 @@ class Objective<Real>::Share {
     for (Index k = 0; k < depth; ++k) {
       team.check();
       const Layer& layer = network_.layers[k];
-      const Index size = rows * stride_of(layer.outputs);
-      kernel_.pack(layer, problem.parameters + network_.starts[k], packed_, scratch_);
-      kernel_.forward(layer, packed_, slab,
-                      {data(inputs_[k]), reserve<Real>(inputs_[k + 1], size),
-                       reserve<Real>(slopes_[k], size),
-                       k + 1 < depth ? dropout_of(problem, k) : Dropout{}},
-                      scratch_);
+      Real* out = reserve<Real>(inputs_[k + 1], rows * stride_of(layer.outputs));
+      kernel_.forward(layer, packed(problem, k, Direction::forward), slab,
+                      {data(inputs_[k]), out, dropout(problem, k)}, scratch_);
     }
 
     const Index stride = stride_of(network_.layers.back().outputs), heads = network_.heads.size();
-    Real* delta = reserve<Real>(delta_, rows * stride_of(network_.widest));
+    Real* delta = reserve<Real>(deltas_[0], rows * stride_of(network_.widest));
+    Real* below = reserve<Real>(deltas_[1], rows * stride_of(network_.widest));
     std::fill_n(delta, rows * stride, Real{0});
     double loss = 0;
     for (Index c = 0; c < slab.chains; ++c) {
@@ -99,11 +113,13 @@ class Objective<Real>::Share {
 
     for (Index k = depth - 1; k >= 0; --k) {
       team.check();
-      const Index start = network_.starts[k];
-      kernel_.backward(network_.layers[k], slab,
-                       {problem.parameters + start, data(inputs_[k]), data(slopes_[k]), delta,
-                        gradient + start, k > 0},
+      // Nothing lies under the first layer, so its weights are not read.
+      kernel_.backward(network_.layers[k], k ? packed(problem, k, Direction::backward) : packed_[0],
+                       slab,
+                       {data(inputs_[k]), data(inputs_[k + 1]), dropout(problem, k), delta,
+                        k ? below : nullptr, gradient + network_.starts[k]},
                        scratch_);
+      std::swap(delta, below);
     }
     return loss;
   }
@@ -148,8 +164,9 @@ class Objective<Real>::Share {
 
   const Network& network_;
   const Kernel<Real>& kernel_;
-  std::vector<Buffer> inputs_, slopes_;
-  Buffer packed_, delta_, lattices_, scratch_, gradient_;
+  std::vector<Buffer> inputs_, packed_;
+  Buffer deltas_[2], lattices_, scratch_, gradient_;
+  bool keep_packed_ = false, first_slab_ = true;
 };
 
 template <class Real>

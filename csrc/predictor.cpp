@@ -14,7 +14,8 @@ struct Workspace {
 thread_local Workspace workspace;
 constexpr Index kMostBytesKept = 32 << 20;
 
-// Picks each residue's likeliest label, unless a path has chosen them, and averages its probability.
+// Picks each residue's likeliest label, unless a path has chosen them, and averages its
+// probability.
 template <class Real>
 void label(const Decoded<Real>& result, const Batch<Real>& batch, Index chain, bool chosen) {
   const Index states = result.states;
@@ -67,8 +68,8 @@ Predictor<Real>::Predictor(Network network, const Kernel<Real>& kernel, const Re
     throw std::invalid_argument("the weights hold NaN or infinity");
   }
   team.run(packed_.size(), [&](Index k) {
-    kernel_.pack(network_.layers[k], parameters + network_.starts[k], packed_[k],
-                 workspace.scratch);
+    kernel_.pack(network_.layers[k], parameters + network_.starts[k], Direction::forward,
+                 packed_[k], workspace.scratch);
   });
   for (const Head& head : network_.heads) {
     const Real* first = parameters + head.transitions;
@@ -77,10 +78,12 @@ Predictor<Real>::Predictor(Network network, const Kernel<Real>& kernel, const Re
 }
 
 // A long chain is cut at points that depend on its length alone. Slabs shrink towards the end of
-// the batch, so that the threads finish together.
+// the batch, so that the threads finish together. They are half as large as in training, which has
+// the weights' gradient to pay for.
 template <class Real>
 auto Predictor<Real>::plan(const Batch<Real>& batch, int threads) const -> std::vector<Job> {
-  const Index halo = network_.reach, full = network_.slab_rows(), longest = most(full, 32 * halo);
+  const Index halo = network_.reach, full = network_.slab_rows() / 2,
+              longest = most(2 * full, 32 * halo);
   std::vector<Job> jobs;
   Index target = 0;
   for (Index chain = 0; chain < batch.chains; ++chain) {
@@ -112,8 +115,7 @@ void Predictor<Real>::run(const Job& job, const Batch<Real>& batch,
   gather(batch, network_.inputs, slab, in);
   for (std::size_t k = 0; k < packed_.size(); ++k) {
     team.check();
-    kernel_.forward(network_.layers[k], packed_[k], slab, {in, out, nullptr, {}},
-                    workspace.scratch);
+    kernel_.forward(network_.layers[k], packed_[k], slab, {in, out, kNoDropout}, workspace.scratch);
     std::swap(in, out);
   }
   const Index stride = stride_of(network_.layers.back().outputs);

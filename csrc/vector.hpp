@@ -5,7 +5,7 @@
 #include "kernel.hpp"
 
 #define DEEPCNF_INLINE inline __attribute__((always_inline))
-#define DEEPCNF_UNROLL _Pragma("GCC unroll 32")
+#define DEEPCNF_UNROLL _Pragma("GCC unroll 48")
 
 namespace deepcnf {
 namespace {

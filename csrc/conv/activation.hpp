@@ -1,4 +1,5 @@
-// The end of a layer, a row at a time: bias, activation, dropout and the residual sum.
+// The end of a layer, a row at a time and in both directions: bias, activation, dropout and the
+// residual sum.
 #pragma once
 
 #include "../vector.hpp"
@@ -6,63 +7,68 @@
 namespace deepcnf {
 namespace {
 
-struct Row {
-  const float *sums, *bias;
-  const float* skip;  // the layer's input if it is residual, else null
-  float *out, *slope;
-  Index span, batch_row;
-};
-
-struct Activated {
-  Vec value, slope;
-};
-
-template <Activation kind>
-DEEPCNF_INLINE Activated activate(Vec z) {
-  const Vec one = Vec{} + 1.0f;
-  if constexpr (kind == Activation::tanh) {
-    const Vec h = one - 2.0f / (one + exp2(z * (2 * kLog2E)));
-    return {h, one - h * h};
-  } else if constexpr (kind == Activation::sigmoid) {
-    const Vec h = one / (one + exp2(z * -kLog2E));
-    return {h, h - h * h};
-  } else if constexpr (kind == Activation::relu) {
-    return {z < 0.0f ? Vec{} : z, z > 0.0f ? one : Vec{}};
-  } else {
-    return {z, one};
-  }
-}
-
 constexpr std::uint32_t kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
 template <Activation kind>
-DEEPCNF_INLINE void finish_row(const Row row, const Dropout dropout) {
-  for (Index c = 0; c < row.span; c += kLanes) {
-    Activated h = activate<kind>(load(row.sums + c) + load(row.bias + c));
-    if (row.slope) {
-      if (dropout.threshold) {
-        const Words channels = load<Words>(kLaneNumbers) + static_cast<std::uint32_t>(c);
-        const Vec scale = Vec{} + static_cast<float>(dropout.scale);
-        const Vec mask =
-            dropout_hash(dropout, row.batch_row, channels) < dropout.threshold ? Vec{} : scale;
-        h = {h.value * mask, h.slope * mask};
-      }
-      store(row.slope + c, h.slope);
-    }
-    store(row.out + c, row.skip ? h.value + load(row.skip + c) : h.value);
-  }
-}
+struct Unit {
+  Index span;
+  Dropout dropout;
 
-DEEPCNF_INLINE void finish_row(Activation kind, const Row& row, const Dropout& dropout) {
+  // out = dropout(h(sums + bias)) + skip, where `skip` may be null.
+  DEEPCNF_INLINE void forward(Index batch_row, const float* sums, const float* bias,
+                              const float* skip, float* out) const {
+    for (Index c = 0; c < span; c += kLanes) {
+      const Vec h = drop(activate(load(sums + c) + load(bias + c)), batch_row, c);
+      store(out + c, skip ? h + load(skip + c) : h);
+    }
+  }
+
+  // dz = ∂loss/∂(sums + bias), which is also added to `bias_gradient`.
+  DEEPCNF_INLINE void backward(Index batch_row, const float* skip, const float* out,
+                               const float* delta, float* dz, float* bias_gradient) const {
+    const float scale = dropout.scale, unscale = 1 / scale;
+    for (Index c = 0; c < span; c += kLanes) {
+      const Vec h = unscale * (skip ? load(out + c) - load(skip + c) : load(out + c));
+      Vec value = load(delta + c);
+      if constexpr (kind == Activation::relu) {
+        value = h > 0.0f ? scale * value : Vec{};  // A dropped unit is zero too.
+      } else {
+        if (kind == Activation::tanh) value *= 1.0f - h * h;
+        if (kind == Activation::sigmoid) value *= h - h * h;
+        value = drop(value, batch_row, c);
+      }
+      store(dz + c, value);
+      add_to(bias_gradient + c, value);
+    }
+  }
+
+  static DEEPCNF_INLINE Vec activate(Vec z) {
+    if (kind == Activation::tanh) return 1.0f - 2.0f / (1.0f + exp2(z * (2 * kLog2E)));
+    if (kind == Activation::sigmoid) return 1.0f / (1.0f + exp2(z * -kLog2E));
+    if (kind == Activation::relu) return z < 0.0f ? Vec{} : z;
+    return z;
+  }
+
+  DEEPCNF_INLINE Vec drop(Vec h, Index batch_row, Index channel) const {
+    if (!dropout.threshold) return h;
+    const Words channels = load<Words>(kLaneNumbers) + static_cast<std::uint32_t>(channel);
+    const Vec kept = h * static_cast<float>(dropout.scale);
+    return dropout_hash(dropout, batch_row, channels) < dropout.threshold ? Vec{} : kept;
+  }
+};
+
+// Calls visit(unit), with the activation known at compile time.
+template <class Visit>
+void with_unit(Activation kind, Index span, const Dropout& dropout, Visit visit) {
   switch (kind) {
     case Activation::identity:
-      return finish_row<Activation::identity>(row, dropout);
+      return visit(Unit<Activation::identity>{span, dropout});
     case Activation::tanh:
-      return finish_row<Activation::tanh>(row, dropout);
+      return visit(Unit<Activation::tanh>{span, dropout});
     case Activation::sigmoid:
-      return finish_row<Activation::sigmoid>(row, dropout);
+      return visit(Unit<Activation::sigmoid>{span, dropout});
     case Activation::relu:
-      return finish_row<Activation::relu>(row, dropout);
+      return visit(Unit<Activation::relu>{span, dropout});
   }
 }
 

@@ -36,8 +36,8 @@ struct Tiles {
         const Words a = Words{} + deepcnf::load<std::uint32_t>(&left[r][k]);
         for (int c = 0; c < 16; c += kLanes) {
           const Words b = deepcnf::load<Words>(&right[k][c]);
-          add_to(&sum[r][c], (Vec)(a << 16) * (Vec)(b << 16) +
-                                 (Vec)(a & 0xffff0000) * (Vec)(b & 0xffff0000));
+          add_to(&sum[r][c],
+                 (Vec)(a << 16) * (Vec)(b << 16) + (Vec)(a & 0xffff0000) * (Vec)(b & 0xffff0000));
         }
       }
     }

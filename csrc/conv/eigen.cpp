@@ -40,26 +40,31 @@ struct Reference {
     }
   }
 
-  static void pack(const Layer& layer, const Real* parameters, Buffer& packed, Buffer&) {
+  static void pack(const Layer& layer, const Real* parameters, Direction, Buffer& packed, Buffer&) {
     const Index size = (layer.window * layer.inputs + 1) * layer.outputs;
     std::copy_n(parameters, size, reserve<Real>(packed, size));
   }
 
-  // Applies the activation in place, and returns its slope.
-  static Matrix activate(Activation kind, Matrix& z) {
+  static void activate(Activation kind, Matrix& z) {
     auto h = z.array();
-    switch (kind) {
-      case Activation::tanh:
-        h = h.tanh();
-        return 1 - h.square();
-      case Activation::sigmoid:
-        h = (1 + (-h).exp()).inverse();
-        return h * (1 - h);
-      case Activation::relu:
-        h = (h < 0).select(0, h);
-        return (h > 0).template cast<Real>();
-      default:
-        return Matrix::Ones(z.rows(), z.cols());
+    if (kind == Activation::tanh) h = h.tanh();
+    if (kind == Activation::sigmoid) h = (1 + (-h).exp()).inverse();
+    if (kind == Activation::relu) h = (h < 0).select(0, h);
+  }
+
+  static Matrix slope(Activation kind, const Matrix& value) {
+    const auto h = value.array();
+    if (kind == Activation::tanh) return 1 - h.square();
+    if (kind == Activation::sigmoid) return h * (1 - h);
+    if (kind == Activation::relu) return (h > 0).template cast<Real>();
+    return Matrix::Ones(h.rows(), h.cols());
+  }
+
+  static void drop(const Dropout& dropout, Index origin, Matrix& h) {
+    for (Index i = 0; dropout.threshold && i < h.rows(); ++i) {
+      for (std::uint32_t c = 0; c < h.cols(); ++c) {
+        h(i, c) *= dropout_hash(dropout, origin + i, c) < dropout.threshold ? 0 : dropout.scale;
+      }
     }
   }
 
@@ -72,36 +77,35 @@ struct Reference {
       for_each_tap(layer, in.rows(), [&](Index n, Index from, Index to, Index rows) {
         h.middleRows(to, rows).noalias() += in.middleRows(from, rows) * tap(parameters, layer, n);
       });
-      Matrix slope = activate(layer.activation, h);
-      for (Index i = 0; pass.dropout.threshold && i < h.rows(); ++i) {
-        for (std::uint32_t c = 0; c < h.cols(); ++c) {
-          const auto hash = dropout_hash(pass.dropout, slab.origins[chain] + i, c);
-          const Real mask = hash < pass.dropout.threshold ? 0 : pass.dropout.scale;
-          h(i, c) *= mask, slope(i, c) *= mask;
-        }
-      }
+      activate(layer.activation, h);
+      drop(pass.dropout, slab.origins[chain], h);
       if (layer.residual) h += in;
       chain_rows(pass.out, slab, chain, layer.outputs) = h;
-      if (pass.slope) chain_rows(pass.slope, slab, chain, layer.outputs) = slope;
     }
   }
 
-  static void backward(const Layer& layer, const Slab& slab, const Backward<Real>& pass, Buffer&) {
-    const Index total = slab.offsets[slab.chains], stride = stride_of(layer.outputs);
-    auto slope = view(pass.slope, total, layer.outputs, stride);
-    slope.array() *= view(pass.delta, total, layer.outputs, stride).array();
-    tap(pass.gradient, layer, layer.window) += slope.colwise().sum();
+  static void backward(const Layer& layer, const Buffer& packed, const Slab& slab,
+                       const Backward<Real>& pass, Buffer&) {
+    const Real* parameters = static_cast<const Real*>(packed.data());
     for (Index chain = 0; chain < slab.chains; ++chain) {
       const auto in = chain_rows(pass.in, slab, chain, layer.inputs);
-      const auto dz = chain_rows(pass.slope, slab, chain, layer.outputs);
-      auto delta = chain_rows(pass.delta, slab, chain, layer.inputs);
-      if (pass.propagate && !layer.residual) delta.setZero();
+      const auto above = chain_rows(pass.out_delta, slab, chain, layer.outputs);
+      Matrix h = chain_rows(pass.out, slab, chain, layer.outputs);
+      if (layer.residual) h -= in;
+      Matrix dz = slope(layer.activation, h / pass.dropout.scale).cwiseProduct(above);
+      drop(pass.dropout, slab.origins[chain], dz);
+      tap(pass.gradient, layer, layer.window) += dz.colwise().sum();
       for_each_tap(layer, in.rows(), [&](Index n, Index from, Index to, Index rows) {
         tap(pass.gradient, layer, n).noalias() +=
             in.middleRows(from, rows).transpose() * dz.middleRows(to, rows);
-        if (!pass.propagate) return;
-        delta.middleRows(from, rows).noalias() +=
-            dz.middleRows(to, rows) * tap(pass.parameters, layer, n).transpose();
+      });
+      if (!pass.in_delta) continue;
+      auto below = chain_rows(pass.in_delta, slab, chain, layer.inputs);
+      below.setZero();
+      if (layer.residual) below = above;
+      for_each_tap(layer, in.rows(), [&](Index n, Index from, Index to, Index rows) {
+        below.middleRows(from, rows).noalias() +=
+            dz.middleRows(to, rows) * tap(parameters, layer, n).transpose();
       });
     }
   }

@@ -1,7 +1,7 @@
 // Real discrete Fourier transforms along position, each lane of a vector being one channel.
 //
 // A spectrum of n points is n real planes: Re Xₖ in plane k (0 ≤ k ≤ n/2) and Im Xₖ in plane
-// n − k (0 < k < n/2). The radix-2 recursion unrolls completely at compile time.
+// n − k (0 < k < n/2). The radix-2 recursion ends at one point or three, and unrolls completely.
 #pragma once
 
 #include "../vector.hpp"
@@ -9,20 +9,12 @@
 namespace deepcnf {
 namespace {
 
-constexpr int kLongestTile = 32;
+constexpr int kLongestTile = 48;
+constexpr float kRootOfThree = 1.7320508076f;
 
-// cos(2πk / 32), up to a quarter turn.
-constexpr double kCosines[] = {1.0,
-                               0.980785280403,
-                               0.923879532511,
-                               0.831469612303,
-                               0.707106781187,
-                               0.555570233020,
-                               0.382683432365,
-                               0.195090322016,
-                               0.0};
-constexpr double cosine(int k, int n) { return kCosines[k * (kLongestTile / n)]; }
-constexpr double sine(int k, int n) { return cosine(n / 4 - k, n); }
+// Of 2πk / n. They become constants when the loops unroll.
+DEEPCNF_INLINE double cosine(int k, int n) { return __builtin_cos(6.283185307179586 * k / n); }
+DEEPCNF_INLINE double sine(int k, int n) { return __builtin_sin(6.283185307179586 * k / n); }
 
 // With E and O the spectra of the even and odd rows, and ω = exp(−2πi / n):
 //   Xₖ = Eₖ + ωᵏ Oₖ        X_{n/2 − k} = conj(Eₖ − ωᵏ Oₖ)
@@ -30,6 +22,12 @@ template <int N, int Step>
 DEEPCNF_INLINE void dft(const float* const* rows, Index column, Vec* x) {
   if constexpr (N == 1) {
     x[0] = load(rows[0] + column);
+  } else if constexpr (N == 3) {
+    const Vec a = load(rows[0] + column), b = load(rows[Step] + column);
+    const Vec c = load(rows[2 * Step] + column);
+    x[0] = a + (b + c);
+    x[1] = a - 0.5f * (b + c);
+    x[2] = kRootOfThree / 2 * (c - b);
   } else {
     constexpr int H = N / 2;
     Vec even[H], odd[H];
@@ -37,12 +35,12 @@ DEEPCNF_INLINE void dft(const float* const* rows, Index column, Vec* x) {
     dft<H, 2 * Step>(rows + Step, column, odd);
     x[0] = even[0] + odd[0];
     x[H] = even[0] - odd[0];
-    if constexpr (N >= 4) {
+    if constexpr (N % 4 == 0) {
       x[N / 4] = even[N / 4];
       x[N - N / 4] = -odd[N / 4];
     }
     DEEPCNF_UNROLL
-    for (int k = 1; k < N / 4; ++k) {
+    for (int k = 1; 4 * k < N; ++k) {
       // Taking the cosine out of the twiddle leaves six fused multiply-adds.
       const float c = cosine(k, N), tangent = sine(k, N) / cosine(k, N);
       const Vec re = odd[k] + tangent * odd[H - k], im = odd[H - k] - tangent * odd[k];
@@ -59,17 +57,21 @@ template <int N>
 DEEPCNF_INLINE void inverse_dft(const Vec* x, float* rows, Index stride) {
   if constexpr (N == 1) {
     store(rows, x[0]);
+  } else if constexpr (N == 3) {
+    store(rows, x[0] + 2.0f * x[1]);
+    store(rows + stride, (x[0] - x[1]) - kRootOfThree * x[2]);
+    store(rows + 2 * stride, (x[0] - x[1]) + kRootOfThree * x[2]);
   } else {
     constexpr int H = N / 2;
     Vec even[H], odd[H];
     even[0] = x[0] + x[H];
     odd[0] = x[0] - x[H];
-    if constexpr (N >= 4) {
+    if constexpr (N % 4 == 0) {
       even[N / 4] = 2.0f * x[N / 4];
       odd[N / 4] = -2.0f * x[N - N / 4];
     }
     DEEPCNF_UNROLL
-    for (int k = 1; k < N / 4; ++k) {
+    for (int k = 1; 4 * k < N; ++k) {
       const float c = cosine(k, N), s = sine(k, N);
       const Vec re = x[k] - x[H - k], im = x[N - k] + x[H + k];
       even[k] = x[k] + x[H - k];

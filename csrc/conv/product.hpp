@@ -48,7 +48,7 @@ struct RegisterProduct : Cells {
 #else
   static constexpr int kPanelVectors = 3, kAccumulators = 12;
 #endif
-  static constexpr Index kRowMultiple = 6;
+  static constexpr Index kRowMultiple = 4;
 
   // The width of the next panel when `remaining` columns are left: as even as can be.
   static Index panel_width(Index remaining) {

@@ -11,17 +11,24 @@
 namespace deepcnf {
 namespace {
 
-// [plane][row][column], where a row is a tile or a row of weights.
+// [row][plane][column], where a row is a tile or a row of weights. A transform then works on
+// adjacent memory, and the scattered stores are those of the products, which hide their wait.
 struct Spectra {
-  float* data;
-  Index stride, plane;
-  float* at(Index k, Index row = 0) const { return data + k * plane + row * stride; }
-};
+  Spectra(float* data, Index planes, Index columns)
+      : data(data), plane(odd_lines(columns)), stride(odd_lines(planes * plane)) {}
 
-// An odd number of cache lines between planes keeps them in different cache sets.
-constexpr Index plane_size(Index rows, Index stride) {
-  return (round_up(rows, 16) * stride / 16 | 1) * 16;
-}
+  static Index size(Index rows, Index planes, Index columns) {
+    return round_up(rows, 16) * Spectra(nullptr, planes, columns).stride;
+  }
+  float* at(Index k, Index row = 0) const { return data + k * plane + row * stride; }
+
+  float* const data;
+  const Index plane, stride;
+
+ private:
+  // Steps of an odd number of cache lines visit every cache set.
+  static Index odd_lines(Index floats) { return (ceil_div(floats, 16) | 1) * 16; }
+};
 
 template <class Arithmetic>
 class SpectralProducts {
@@ -41,7 +48,8 @@ class SpectralProducts {
     const Index size = Arithmetic::cells(rows) * columns;
     for (Index column = 0, width; column < columns; column += width) {
       width = Arithmetic::panel_width(columns - column);
-      pack_down(x, bin, rows, column, width, terms, packed + column * Arithmetic::cells(rows), size);
+      pack_down(x, bin, rows, column, width, terms, packed + column * Arithmetic::cells(rows),
+                size);
     }
   }
 
@@ -65,11 +73,13 @@ class SpectralProducts {
   }
 
   // out = xᵀ · right at one bin, summed over `rows` rows of x.
-  void multiply_transposed(const Spectra& x, Index bin, Index rows, Index span, const float* right,
-                           Index columns, const Spectra& out, float* left) const {
+  void multiply_transposed(const Spectra& x, Index bin, Index rows, Index channels,
+                           const float* right, Index columns, const Spectra& out,
+                           float* left) const {
+    const Index span = round_up(channels, Arithmetic::kColumnMultiple);
     const Index cells = Arithmetic::cells(rows), size = cells * span;
     pack_down(x, bin, rows, 0, span, left_terms, left, size);
-    products({span, cells, columns, left, 1, span, right, nullptr, nullptr, 0}, size, bin, out);
+    products({channels, cells, columns, left, 1, span, right, nullptr, nullptr, 0}, size, bin, out);
   }
 
  private:

@@ -21,9 +21,10 @@ struct Tile {
 class Tiling {
  public:
   explicit Tiling(const Layer& layer)
-      : transform(layer.window == 1  ? kTransform<1>
-                  : layer.window < 5 ? kTransform<16>
-                                     : kTransform<32>),
+      : transform(layer.window == 1   ? kTransform<1>
+                  : layer.window < 5  ? kTransform<16>
+                  : layer.window < 11 ? kTransform<32>
+                                      : kTransform<48>),
         segments(cheapest_split(layer.window, transform.size)),
         taps(ceil_div(layer.window, segments)),
         step(transform.size - taps + 1),
@@ -62,10 +63,9 @@ class Tiling {
     locate(slab, tile.chain, tile.position + segment * taps - reach_, transform.size, rows);
   }
 
-  // The same for the points that it writes.
+  // The same for the `step` points that it writes.
   void outputs(const Slab& slab, Tile tile, Index* rows) const {
     locate(slab, tile.chain, tile.position, step, rows);
-    for (Index j = step; j < transform.size; ++j) rows[j] = kNoRow;
   }
 
  private:

@@ -3,7 +3,7 @@
 // With X, W and Y the spectra of a block of input tiles, of the weights and of the output tiles,
 // each bin is a small matrix product over channels:
 //   Y = X · conj W        ∂X = ∂Y · Wᵀ        ∂W = Xᵀ · conj ∂Y
-// At window 11 that is 47 real products for 22 outputs, where a direct sum takes 242. Window 1
+// At window 11 that is 71 real products for 38 outputs, where a direct sum takes 418. Window 1
 // goes the same way with tiles of one point. Transforms and sums are float32.
 #pragma once
 
@@ -44,110 +44,122 @@ class Convolution {
   }
   ~Convolution() { Arithmetic::end(); }
 
-  // The packed form is the padded bias, then conj W / n as a right operand, bin by bin.
-  void pack(const float* parameters, Buffer& packed, Buffer& scratch) const {
-    const Parts<2> to(packed, {out_span_, packed_weights_size(all_inputs_, out_span_)});
+  // The packed form is the padded bias, then a right operand for each bin: conj W / n on the way
+  // forward, and Wᵀ / n on the way back.
+  void pack(const float* parameters, Direction direction, Buffer& packed, Buffer& scratch) const {
+    const bool back = direction == Direction::backward;
+    const Index rows = back ? layer_.outputs : all_inputs_, columns = back ? all_span_ : out_span_;
+    const Index size = Products::right_size(rows, columns);
+    const Parts<2> to(packed, {out_span_, transform().products() * size});
     clear(to.at[0], out_span_);
     copy(to.at[0], parameters + weight_count(), layer_.outputs);
-    const Parts<3> parts(scratch, {widest_, taps_size(), weight_spectra_size()});
+    const Parts<3> parts(scratch, {widest_, taps_size(), Spectra::size(rows, points_, columns)});
     clear(parts.at[0], widest_);
-    const Spectra w = weight_spectra(parameters, false, parts.at[0], parts.at[1], parts.at[2]);
+    const Spectra w(parts.at[2], points_, columns);
+    analyse_weights(parameters, back, parts.at[0], parts.at[1], w);
     for (Index bin = 0; bin < transform().bins(); ++bin) {
-      products_.pack_right(w, bin, all_inputs_, out_span_, true, to.at[1] + packed_offset(bin));
+      float* right = to.at[1] + transform().products_before(bin) * size;
+      products_.pack_right(w, bin, rows, columns, !back, right);
     }
   }
 
   void forward(const float* packed, const Slab& slab, const Forward<float>& pass,
                Buffer& scratch) const {
-    const float *bias = packed, *weights = packed + stride_of(out_span_);
-    const Index capacity = points_ == 1 ? 96 : kForwardTiles, plane = plane_size(capacity, widest_);
-    const Parts<4> parts(scratch, {widest_, points_ * widest_, points_ * plane,
-                                   3 * Products::packed_size(all_inputs_, capacity)});
+    const Index capacity = points_ == 1 ? 96 : kForwardTiles;
+    const Parts<4> parts(scratch,
+                         {widest_, points_ * widest_, Spectra::size(capacity, points_, widest_),
+                          3 * Products::packed_size(all_inputs_, capacity)});
     float *zeros = parts.at[0], *sums = parts.at[1], *left = parts.at[3];
-    const Spectra x{parts.at[2], widest_, plane};
+    const Spectra x(parts.at[2], points_, widest_);
     clear(zeros, widest_);
-    const Index stride = stride_of(layer_.outputs);
     for_each_block(slab, capacity, [&](const Tile* tiles, Index count) {
-      analyse_inputs(slab, tiles, count, pass.in, zeros, x);
+      for (Index t = 0; t < count; ++t) analyse_input(slab, tiles[t], pass.in, zeros, x, t);
       for (Index bin = 0; bin < transform().bins(); ++bin) {
-        products_.multiply(x, bin, count, all_inputs_, weights + packed_offset(bin), out_span_, x,
-                           left);
+        const float* weights = packed_bin(packed, bin, all_inputs_, out_span_);
+        products_.multiply(x, bin, count, all_inputs_, weights, out_span_, x, left);
       }
-      for (Index t = 0; t < count; ++t) {
-        Index rows[kLongestTile];
-        tiling_.outputs(slab, tiles[t], rows);
-        transform().synthesise(x.at(0, t), x.plane, out_span_, sums);
-        const Index shift = slab.origins[tiles[t].chain] - slab.offsets[tiles[t].chain];
-        for (Index j = 0; j < tiling_.step; ++j) {
-          if (rows[j] == kNoRow) continue;
-          const Index at = rows[j] * stride;
-          finish_row(layer_.activation,
-                     {sums + j * out_span_, bias, layer_.residual ? pass.in + at : nullptr,
-                      pass.out + at, pass.slope ? pass.slope + at : nullptr, out_span_,
-                      rows[j] + shift},
-                     pass.dropout);
+      with_unit(layer_.activation, out_span_, pass.dropout, [&](const auto unit) {
+        for (Index t = 0; t < count; ++t) {
+          transform().synthesise(x.at(0, t), x.plane, out_span_, sums);
+          for_each_output(slab, tiles[t], [&](Index j, Index at, Index batch_row) {
+            const float* skip = layer_.residual ? pass.in + at : nullptr;
+            unit.forward(batch_row, sums + j * out_span_, packed, skip, pass.out + at);
+          });
         }
-      }
+      });
     });
   }
 
-  void backward(const Slab& slab, const Backward<float>& pass, Buffer& scratch) const {
-    const Index x_plane = plane_size(kMostTiles, all_span_);
-    const Index y_plane = plane_size(kMostTiles, out_span_);
-    const Index left_size = stride_of(kMostTiles) * stride_of(widest_);
-    const Index right_size = most(Products::packed_size(kMostTiles, out_span_),
-                                  Products::packed_size(layer_.outputs, all_span_));
-    const Parts<9> parts(scratch, {widest_, points_ * widest_, points_ * x_plane, points_ * y_plane,
-                                   3 * left_size, 3 * right_size, taps_size(),
-                                   weight_spectra_size(), weight_spectra_size()});
-    float *zeros = parts.at[0], *sums = parts.at[1], *left = parts.at[4], *right = parts.at[5];
-    const Spectra x{parts.at[2], all_span_, x_plane}, dy{parts.at[3], out_span_, y_plane};
-    const Spectra dw{parts.at[7], out_span_, plane_size(all_span_, out_span_)};
+  void backward(const float* packed, const Slab& slab, const Backward<float>& pass,
+                Buffer& scratch) const {
+    const Parts<8> parts(scratch, {widest_, points_ * widest_, out_span_,
+                                   3 * stride_of(kMostTiles) * stride_of(widest_),
+                                   3 * Products::packed_size(kMostTiles, out_span_),
+                                   Spectra::size(all_span_, points_, out_span_),
+                                   Spectra::size(kMostTiles, points_, all_span_),
+                                   Spectra::size(kMostTiles, points_, out_span_)});
+    float *zeros = parts.at[0], *sums = parts.at[1], *bias_gradient = parts.at[2];
+    float *left = parts.at[3], *right = parts.at[4];
+    const Spectra dw(parts.at[5], points_, out_span_);
+    const Spectra x(parts.at[6], points_, all_span_), dy(parts.at[7], points_, out_span_);
     clear(zeros, widest_);
-
-    const Index slab_rows = slab.offsets[slab.chains];
-    through_activation(slab_rows, pass, sums);
-    Spectra w{};
-    if (pass.propagate) {
-      w = weight_spectra(pass.parameters, true, zeros, parts.at[6], parts.at[8]);
-      if (!layer_.residual) clear(pass.delta, slab_rows * stride_of(layer_.inputs));
+    clear(bias_gradient, out_span_);
+    if (pass.in_delta) {
+      const Index size = slab.offsets[slab.chains] * stride_of(layer_.inputs);
+      layer_.residual ? copy(pass.in_delta, pass.out_delta, size) : clear(pass.in_delta, size);
     }
     for_each_block(slab, kMostTiles, [&](const Tile* tiles, Index count) {
-      analyse_inputs(slab, tiles, count, pass.in, zeros, x);
-      for (Index t = 0; t < count; ++t) {
-        Index rows[kLongestTile];
-        tiling_.outputs(slab, tiles[t], rows);
-        analyse_rows(rows, pass.slope, layer_.outputs, zeros, dy.at(0, t), dy.plane);
-      }
+      with_unit(layer_.activation, out_span_, pass.dropout, [&](const auto unit) {
+        for (Index t = 0; t < count; ++t) {
+          analyse_input(slab, tiles[t], pass.in, zeros, x, t);
+          const float* points[kLongestTile];
+          for (Index j = 0; j < points_; ++j) points[j] = zeros;
+          for_each_output(slab, tiles[t], [&](Index j, Index at, Index batch_row) {
+            const float* skip = layer_.residual ? pass.in + at : nullptr;
+            float* dz = sums + j * out_span_;
+            unit.backward(batch_row, skip, pass.out + at, pass.out_delta + at, dz, bias_gradient);
+            points[j] = dz;
+          });
+          transform().analyse(points, out_span_, dy.at(0, t), dy.plane);
+        }
+      });
       for (Index bin = 0; bin < transform().bins(); ++bin) {
         products_.pack_right(dy, bin, count, out_span_, true, right);
-        products_.multiply_transposed(x, bin, count, all_span_, right, out_span_, dw, left);
-        if (!pass.propagate) continue;
-        products_.pack_right(w, bin, layer_.outputs, all_span_, false, right);
-        products_.multiply(dy, bin, count, layer_.outputs, right, all_span_, x, left);
+        products_.multiply_transposed(x, bin, count, all_inputs_, right, out_span_, dw, left);
+        if (!pass.in_delta) continue;
+        const float* weights = packed_bin(packed, bin, layer_.outputs, all_span_);
+        products_.multiply(dy, bin, count, layer_.outputs, weights, all_span_, x, left);
       }
       add_weight_gradient(dw, pass.gradient, sums);
-      if (pass.propagate) overlap_add(slab, tiles, count, x, pass.delta, sums);
+      if (pass.in_delta) overlap_add(slab, tiles, count, x, pass.in_delta, sums);
     });
+    for (Index o = 0; o < layer_.outputs; ++o)
+      pass.gradient[weight_count() + o] += bias_gradient[o];
   }
 
  private:
   using Products = SpectralProducts<Arithmetic>;
 
   // Enough tiles to pay for streaming the weights, few enough that their spectra stay in cache.
-  static constexpr Index kForwardTiles = 48;
+  static constexpr Index kForwardTiles = 32;
 
   const Transform& transform() const { return tiling_.transform; }
   Index weight_count() const { return layer_.window * layer_.inputs * layer_.outputs; }
   Index taps_size() const { return tiling_.taps * all_span_ * out_span_; }
-  Index weight_spectra_size() const {
-    return points_ * most(plane_size(all_span_, out_span_), plane_size(out_span_, all_span_));
+  const float* packed_bin(const float* packed, Index bin, Index rows, Index columns) const {
+    return packed + stride_of(out_span_) +
+           transform().products_before(bin) * Products::right_size(rows, columns);
   }
-  Index packed_weights_size(Index rows, Index columns) const {
-    return transform().products() * Products::right_size(rows, columns);
-  }
-  Index packed_offset(Index bin) const {
-    return transform().products_before(bin) * Products::right_size(all_inputs_, out_span_);
+
+  // Calls visit(point, where its row starts in an output matrix, its row of the batch).
+  template <class Visit>
+  DEEPCNF_INLINE void for_each_output(const Slab& slab, Tile tile, Visit visit) const {
+    Index rows[kLongestTile];
+    tiling_.outputs(slab, tile, rows);
+    const Index shift = slab.origins[tile.chain] - slab.offsets[tile.chain];
+    for (Index j = 0; j < tiling_.step; ++j) {
+      if (rows[j] != kNoRow) visit(j, rows[j] * stride_of(layer_.outputs), rows[j] + shift);
+    }
   }
 
   template <class Visit>
@@ -156,8 +168,8 @@ class Convolution {
   }
 
   // W / n, or its transpose. `taps` holds the padded weights on their way.
-  Spectra weight_spectra(const float* weights, bool transposed, const float* zeros, float* taps,
-                         float* to) const {
+  void analyse_weights(const float* weights, bool transposed, const float* zeros, float* taps,
+                       const Spectra& w) const {
     const Index inputs = layer_.inputs, outputs = layer_.outputs, area = all_span_ * out_span_;
     const float scale = 1.0f / points_;
     clear(taps, taps_size());
@@ -182,7 +194,6 @@ class Convolution {
     }
     const Index rows = transposed ? outputs : all_inputs_;
     const Index span = transposed ? all_span_ : out_span_;
-    const Spectra w{to, span, plane_size(rows, span)};
     for (Index row = 0; row < rows; ++row) {
       const float* points[kLongestTile];
       for (Index n = 0; n < points_; ++n) {
@@ -190,43 +201,19 @@ class Convolution {
       }
       transform().analyse(points, span, w.at(0, row), w.plane);
     }
-    return w;
   }
 
-  void analyse_rows(const Index* rows, const float* matrix, Index channels, const float* zeros,
-                    float* to, Index plane) const {
-    const float* points[kLongestTile];
-    for (Index j = 0; j < points_; ++j) {
-      points[j] = rows[j] == kNoRow ? zeros : matrix + rows[j] * stride_of(channels);
-    }
-    transform().analyse(points, round_up(channels, Arithmetic::kColumnMultiple), to, plane);
-  }
-
-  void analyse_inputs(const Slab& slab, const Tile* tiles, Index count, const float* in,
-                      const float* zeros, const Spectra& x) const {
-    for (Index t = 0; t < count; ++t) {
-      for (Index segment = 0; segment < tiling_.segments; ++segment) {
-        Index rows[kLongestTile];
-        tiling_.inputs(slab, tiles[t], segment, rows);
-        analyse_rows(rows, in, layer_.inputs, zeros, x.at(0, t) + segment * in_span_, x.plane);
+  void analyse_input(const Slab& slab, Tile tile, const float* in, const float* zeros,
+                     const Spectra& x, Index row) const {
+    for (Index segment = 0; segment < tiling_.segments; ++segment) {
+      Index rows[kLongestTile];
+      const float* points[kLongestTile];
+      tiling_.inputs(slab, tile, segment, rows);
+      for (Index j = 0; j < points_; ++j) {
+        points[j] = rows[j] == kNoRow ? zeros : in + rows[j] * stride_of(layer_.inputs);
       }
+      transform().analyse(points, in_span_, x.at(0, row) + segment * in_span_, x.plane);
     }
-  }
-
-  // Turns `slope` into ∂loss/∂(bias + Σ), whose column sums are the bias gradient.
-  void through_activation(Index rows, const Backward<float>& pass, float* sums) const {
-    const Index stride = stride_of(layer_.outputs), span = out_span_;
-    float* slope = pass.slope;
-    const float* delta = pass.delta;
-    clear(sums, span);
-    for (Index row = 0; row < rows; ++row, slope += stride, delta += stride) {
-      for (Index c = 0; c < span; c += kLanes) {
-        const Vec value = load(slope + c) * load(delta + c);
-        store(slope + c, value);
-        add_to(sums + c, value);
-      }
-    }
-    for (Index o = 0; o < layer_.outputs; ++o) pass.gradient[weight_count() + o] += sums[o];
   }
 
   void add_weight_gradient(const Spectra& dw, float* gradient, float* sums) const {
@@ -272,16 +259,19 @@ class Convolution {
 
 template <class Arithmetic>
 constexpr Kernel<float> kTuned{
-    [](const Layer& layer, const float* parameters, Buffer& packed, Buffer& scratch) {
-      Convolution<Arithmetic>(layer).pack(parameters, packed, scratch);
+    [](const Layer& layer, const float* parameters, Direction direction, Buffer& packed,
+       Buffer& scratch) {
+      Convolution<Arithmetic>(layer).pack(parameters, direction, packed, scratch);
     },
     [](const Layer& layer, const Buffer& packed, const Slab& slab, const Forward<float>& pass,
        Buffer& scratch) {
       Convolution<Arithmetic>(layer).forward(static_cast<const float*>(packed.data()), slab, pass,
                                              scratch);
     },
-    [](const Layer& layer, const Slab& slab, const Backward<float>& pass, Buffer& scratch) {
-      Convolution<Arithmetic>(layer).backward(slab, pass, scratch);
+    [](const Layer& layer, const Buffer& packed, const Slab& slab, const Backward<float>& pass,
+       Buffer& scratch) {
+      Convolution<Arithmetic>(layer).backward(static_cast<const float*>(packed.data()), slab, pass,
+                                              scratch);
     },
     scaled_marginals};
 

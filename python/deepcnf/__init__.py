@@ -1,4 +1,4 @@
-"""Protein secondary structure, and other sequence labelling, by deep convolutional neural fields."""
+"""Protein secondary structure, and other sequence labels, by deep convolutional neural fields."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -10,13 +10,20 @@ _HOMES = {
     "DeepCNF": "estimator",
     "DeepCNFError": "errors",
     "InputError": "errors",
+    "Job": "pipeline",
     "Model": "model",
     "Prediction": "records",
     "Protein": "records",
     "Track": "records",
     "backends": "model",
+    "evaluate": "evaluation",
     "load": "loading",
+    "read_predictions": "io.predictions",
     "read_proteins": "io",
+    "read_table": "io",
+    "to_frame": "io.writers.frame",
+    "train": "training",
+    "write_predictions": "pipeline",
 }
 __all__ = list(_HOMES)
 
@@ -24,13 +31,20 @@ if TYPE_CHECKING:
     from deepcnf.errors import DeepCNFError as DeepCNFError
     from deepcnf.errors import InputError as InputError
     from deepcnf.estimator import DeepCNF as DeepCNF
+    from deepcnf.evaluation import evaluate as evaluate
     from deepcnf.io import read_proteins as read_proteins
+    from deepcnf.io import read_table as read_table
+    from deepcnf.io.predictions import read_predictions as read_predictions
+    from deepcnf.io.writers.frame import to_frame as to_frame
     from deepcnf.loading import load as load
     from deepcnf.model import Model as Model
     from deepcnf.model import backends as backends
+    from deepcnf.pipeline import Job as Job
+    from deepcnf.pipeline import write_predictions as write_predictions
     from deepcnf.records import Prediction as Prediction
     from deepcnf.records import Protein as Protein
     from deepcnf.records import Track as Track
+    from deepcnf.training import train as train
 
 
 def __getattr__(name: str) -> Any:

@@ -32,7 +32,9 @@ def enumerate_paths(scores, transitions):
     """log Z, the marginals, the expected pair counts and the best path."""
     length, states = scores.shape
     paths = np.array(list(itertools.product(range(states), repeat=length)))
-    totals = scores[np.arange(length), paths].sum(1) + transitions[paths[:, :-1], paths[:, 1:]].sum(1)
+    totals = scores[np.arange(length), paths].sum(1) + transitions[paths[:, :-1], paths[:, 1:]].sum(
+        1
+    )
     log_z = logsumexp(totals)
     chance = np.exp(totals - log_z)
     marginals = np.einsum("p,pts->ts", chance, np.eye(states)[paths])
@@ -48,7 +50,9 @@ def test_marginals_and_viterbi_equal_enumeration(runtime, spreads):
         _, marginals, _, best = enumerate_paths(scores, transitions)
         network, chains = Network(*bare_crf(transitions), runtime), Chains(scores, [0, length])
         (decoded,) = network.decode(chains)
-        np.testing.assert_allclose(decoded.probabilities, marginals, atol=TOLERANCE[runtime.precision])
+        np.testing.assert_allclose(
+            decoded.probabilities, marginals, atol=TOLERANCE[runtime.precision]
+        )
         assert decoded.states.tolist() == decoded.probabilities.argmax(1).tolist()
         assert decoded.confidence[0] == pytest.approx(marginals.max(1).mean(), abs=1e-3)
         assert network.decode(chains, viterbi=True)[0].states.tolist() == best.tolist()

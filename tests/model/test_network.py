@@ -55,7 +55,11 @@ def test_scores_equal_the_definition(problem, seed):
 @pytest.mark.parametrize("dropout", [0, 0.3])
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_every_gradient_equals_finite_differences(problem, activation, dropout):
-    layers = Layer(4, 3, 1, activation), Layer(4, 5, 2, activation, True), Layer(2, 1, 1, activation)
+    layers = (
+        Layer(4, 3, 1, activation),
+        Layer(4, 5, 2, activation, True),
+        Layer(2, 1, 1, activation),
+    )
     architecture = Architecture(3, layers, (3, 2))
     weights, chains, labels = problem(architecture, [7, 1, 3])
     objective = Objective(architecture, EXACT)
@@ -111,7 +115,9 @@ def test_a_chain_cut_with_a_halo_equals_the_definition(problem):
     architecture = Architecture.stack(3, [2], layers=3, width=4, window=7, dilations=[1, 9, 2])
     weights, chains, _ = problem(architecture, [20_001])
     found = Network(architecture, weights, EXACT).scores(chains)
-    np.testing.assert_allclose(found, direct_scores(architecture, weights, chains.features), atol=1e-11)
+    np.testing.assert_allclose(
+        found, direct_scores(architecture, weights, chains.features), atol=1e-11
+    )
 
 
 def test_a_result_is_the_same_in_any_batch_on_any_threads(runtime, problem):

@@ -57,7 +57,9 @@ def test_a_profile_is_hidden_or_one_of_its_kinds_shown():
 
 
 def datasets(fields):
-    return Tables(Recipe.from_dict(fields)).datasets(ProteinTask(Features(["one-hot"]), {SS8: Head()}))
+    return Tables(Recipe.from_dict(fields)).datasets(
+        ProteinTask(Features(["one-hot"]), {SS8: Head()})
+    )
 
 
 def test_families_takes_first_chains_and_skips_what_an_earlier_table_took(table):

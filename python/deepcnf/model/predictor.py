@@ -76,7 +76,7 @@ class Model:
         name: str,
         provenance: dict[str, Any] | None = None,
     ) -> Model:
-        """Make a model of trained weights. `provenance` is any JSON that says how they were made."""
+        """Make a model of trained weights. `provenance` is JSON that says how they were made."""
         recipe, extras = features.to_stored()
         metadata = {
             "name": name,
@@ -189,7 +189,7 @@ def _spell(states: np.ndarray[Any, Any], letters: str) -> str:
 def load_model(
     model: str | os.PathLike[str] | StoredModel | None = None, runtime: Runtime | None = None
 ) -> Model:
-    """Open a protein model. The default is `sequence`, with `profile` for proteins that have one."""
+    """Open a protein model. The default is `sequence`, or `profile` for proteins that have one."""
     if isinstance(model, StoredModel):
         return Model(model, runtime)
     loaded = Model(read_model("sequence" if model is None else model), runtime)

@@ -1,0 +1,1 @@
+"""The experiments of both papers: `python -m benchmarks.reproduce EXPERIMENT`."""

@@ -1,0 +1,61 @@
+"""`deepcnf predict`, from the start of the process to its end, and each writer."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.commands import deepcnf, write_fasta
+from benchmarks.timing import Work, race
+from deepcnf import Protein, load, write_predictions
+from deepcnf.io.writers import WRITERS
+from deepcnf.model.predictor import encode
+from deepcnf.records import AMINO_ACIDS
+
+
+@pytest.fixture(scope="module")
+def kernels(proteome):
+    """The rate of the network and the CRFs alone on the proteome, encoded beforehand."""
+    model = load()
+    batches = [encode(model.features, batch) for batch in model.batches(proteome)]
+
+    def run():
+        for chains in batches:
+            model.network.decode(chains)
+
+    return Work(run, sum(map(len, proteome))).rate()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["tsv", "tsv.gz", "fasta", "json", "gff3", "parquet", "html"])
+def test_proteome(benchmark, name, human, proteome, kernels, tmp_path):
+    peak = benchmark.pedantic(deepcnf, ("predict", human, "-o", out := tmp_path / f"out.{name}"))
+    out.unlink()
+    rate = sum(map(len, proteome)) / benchmark.stats.stats.min
+    benchmark.extra_info.update(rate=rate, others={"kernels": kernels}, ratio=rate / kernels)
+    benchmark.extra_info.update(target=1 / (1.15 if name == "tsv" else 1.5), megabytes=peak)
+    assert peak < 300
+
+
+def test_cold_start(benchmark, tmp_path):
+    source = write_fasta(tmp_path / "one.fasta", [Protein("one", AMINO_ACIDS * 15)])
+
+    def process(*command):
+        return Work(lambda: subprocess.check_output(command), 300)
+
+    ours = process(Path(sys.executable).with_name("deepcnf"), "predict", source)
+    numpy = {"import numpy": process(sys.executable, "-c", "import numpy")}
+    assert race(benchmark, ours, numpy, 1 / 2, rounds=15) > 1 / 4
+
+
+@pytest.fixture(scope="module")
+def predictions(sample):
+    return list(load().predict_many(sample[:300]))
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_writer(benchmark, name, predictions, tmp_path):
+    benchmark.pedantic(write_predictions, (predictions, tmp_path / "out", name), rounds=3)
+    benchmark.extra_info["rate"] = sum(map(len, predictions)) / benchmark.stats.stats.min
+    assert (tmp_path / "out").exists()
