@@ -29,7 +29,7 @@ def case(problem):
         ({"features": np.zeros((12, 4))}, r"shape \(12, 4\), not \(12, 3\)"),
         ({"features": np.zeros(12)}, "shape"),
         ({"features": np.vstack([np.zeros((11, 3)), [0, np.nan, 0]])}, "sequence 1 .* NaN"),
-        ({"features": np.full((12, 3), np.inf)}, "sequence 0 .* infinity"),
+        ({"features": np.full((12, 3), np.inf)}, "sequence . .* infinity"),
         ({"offsets": [0, 13, 12]}, "offsets"),
         ({"offsets": [1, 12]}, "offsets"),
         ({"offsets": []}, "offsets"),

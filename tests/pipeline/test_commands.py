@@ -185,7 +185,7 @@ def test_a_pipeline_gets_results_and_no_messages(tiny, tmp_path):
 def test_a_terminal_gets_a_progress_bar(predict, fasta, monkeypatch, small_blocks):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
-    with open(theirs, "w") as terminal, monkeypatch.context() as patch:
+    with os.fdopen(theirs, "w") as terminal, monkeypatch.context() as patch:
         patch.setattr(sys, "stderr", terminal)
         patch.setattr(common, "BAR_DELAY", 0)
         predict(fasta)

@@ -150,3 +150,14 @@ def test_a_link_in_place_of_the_workspace_is_not_followed(tmp_path):
     ):
         pass
     assert not list(precious.iterdir())
+
+
+def test_a_folder_taken_away_from_a_run_that_died_at_its_end_is_made_again(
+    predict, fasta, tmp_path, monkeypatch, contents
+):
+    with monkeypatch.context() as patch:
+        patch.setattr("deepcnf.pipeline.workspace._remove", lambda path: None)
+        predict(fasta, "-o", out := tmp_path / "out.ss2", "--resume")
+    taken = out.rename(tmp_path / "taken")
+    assert predict(fasta, "-o", out, "--resume") == 0
+    assert contents(out) == contents(taken)

@@ -99,14 +99,17 @@ class Workspace:
 
     def publish_folder(self) -> None:
         """Rename `files`; or, into a folder that exists, move them, leaving its others alone."""
-        if not self.target.exists():
+        if merging := self.target.exists():
+            self.checkpoint()
+            with os.scandir(self.files) as entries:
+                for entry in entries:
+                    Path(entry).replace(self.target / entry.name)
+        # The journal must not outlive the files that it vouches for.
+        (self.path / "journal").unlink(missing_ok=True)
+        if merging:
+            self.files.rmdir()  # It fails if the listing missed a file, rather than lose that.
+        else:
             self.files.rename(self.target)
-            return
-        self.checkpoint()
-        with os.scandir(self.files) as entries:
-            for entry in entries:
-                Path(entry).replace(self.target / entry.name)
-        self.files.rmdir()  # It fails if the listing missed a file, rather than lose that.
 
 
 def _place(output: str, folder: bool) -> Path:
