@@ -13,7 +13,7 @@ from benchmarks.reproduce.__main__ import main
 from deepcnf.io import read_table
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "test.tsv"
-TRAINING = ["train/psiblast", "train/jpred", "train/hhblits"]
+TRAINING = ["train/psiblast", "train/jpred", "train/hhblits", "train/structures"]
 TESTS = ["test/casp10", "test/casp11", "test/casp12", "test/jpred"]
 ROWS = {
     "overall": 4,
@@ -21,6 +21,7 @@ ROWS = {
     "lambda": 4,
     "depth": 8,
     "pretraining": 4,
+    "softmax": 3,
     "neff": 3,
     "jpred": 21,
     "encodings": 2 * (14 * 4 + 2 * 3),

@@ -11,11 +11,11 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.reproduce.study import Row, Study, accuracy, score
-from deepcnf import Protein, load
+from deepcnf import Protein, evaluate, load
 from deepcnf.features import ENCODINGS, neff
 from deepcnf.io import read_table
 from deepcnf.studies import Comparison
-from deepcnf.training.recipe import CrossValidation
+from deepcnf.training.recipe import CrossValidation, Recipe
 
 CASP = ("test/casp10", "test/casp11")
 LAMBDAS = [2.0, 10.0, 50.0, 250.0]
@@ -73,6 +73,24 @@ def pretraining(study: Study) -> Iterator[Row]:
         yield {"series": activation, "case": case, **accuracy(scores, "ss8")}
 
 
+def softmax(study: Study) -> Iterator[Row]:
+    """One sequence-only network under a CRF and under a softmax, on CB513, trained by AdamW."""
+    test, table = study.proteins("test/cb513"), {"path": str(study.path("train/structures"))}
+    for name, crf in ("softmax", False), ("CRF", True):
+        fields = {
+            "features": ["one-hot"],
+            "network": {"layers": 8, "width": 96, "dilations": [1, 1, 1, 2, 4, 8, 1, 1]},
+            "tracks": {"ss8": {"crf": crf}},
+            "training": {"tables": [table], "residues": 40_000 * study.iterations, "dropout": 0.1},
+        }
+        model = study.model(Recipe.from_dict(fields))
+        for decoding in ("posterior", "Viterbi")[: 1 + crf]:
+            scores = evaluate(test, model.predict_many(test, viterbi=decoding == "Viterbi"))
+            keys = ("sov", "sov_refine", "q8", "q3", "one_residue_helices")
+            summary = scores.summary()
+            yield {"series": "", "case": f"{name}, {decoding}"} | {k: summary[k] for k in keys}
+
+
 def by_neff(study: Study) -> Iterator[Row]:
     """Q3 of the bundled models on CB513, by the depth of its alignments."""
     proteins = read_table(study.path("test/cb513"), profiles=study.data / "test/cb513.a3m.tar.gz")
@@ -123,6 +141,7 @@ ALL: dict[str, Callable[[Study], Iterator[Row]]] = {
     "lambda": regularisation,
     "depth": depth,
     "pretraining": pretraining,
+    "softmax": softmax,
     "neff": by_neff,
     "jpred": jpred,
     "encodings": encodings,

@@ -67,6 +67,14 @@ def test_auxiliary_heads_are_dropped_and_the_rest_is_unchanged(table):
     np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
+def test_a_softmax_head_learns_another_column_with_no_transitions(table):
+    tracks = {"ss8": {}, "flat": {"column": "ss8", "crf": False}}
+    model = train(table(), recipe(tracks=tracks))
+    arrays = model.network.architecture.unpack(model.network.weights)
+    assert arrays["head0.transitions"].any() and not arrays["head1.transitions"].any()
+    assert model.predict("ARNDARNDARND").flat[:-1] == "ETLHETLHETL"
+
+
 def test_a_class_weight_multiplies_the_odds(table):
     path = table(columns=["side"])
     odds = []

@@ -5,6 +5,7 @@ asked for is imported, and it imports the library inside `run`, so `--help` load
 """
 
 import argparse
+import gc
 import importlib
 import os
 import signal
@@ -33,11 +34,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line (by default the process's own) and return the exit status."""
     args = _parse(sys.argv[1:] if argv is None else argv)
     if argv is None:
+        # NumPy's BLAS has no work here, and its idle threads would spin against the engine's.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         # A job that is cancelled cleans up, and stops its child processes, as on Ctrl-C.
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) == signal.SIG_DFL:
                 signal.signal(number, signal.default_int_handler)
     status = _run(args)
+    if argv is None:
+        gc.freeze()  # Collecting garbage on the way out is a tenth of a short run.
     if status and argv is None:
         try:
             sys.stdout.flush()

@@ -126,7 +126,7 @@ def _features(
         return init.features
     if all("features" in protein.arrays for protein in proteins):
         return Features(["array:features"])
-    return Features(["profile" if any(p.has_profile for p in proteins) else "one-hot"])
+    return Features(["one-hot", "profile"] if any(p.has_profile for p in proteins) else ["one-hot"])
 
 
 def _architecture(recipe: Recipe, init: Model | None, task: ProteinTask) -> Architecture:
