@@ -45,6 +45,17 @@ def test_a_known_label_wins_and_the_other_alphabet_fills_holes(track, expected):
     assert ["".join(letters[allowed]) for allowed in task.sets[0][codes]] == expected
 
 
+def test_mutations_are_drawn_from_the_profile():
+    pssm = np.full((4000, 20), -60)
+    pssm[:, [1, 19]] = 0  # R and V, in their background's ratio of 51 to 64
+    task = ProteinTask(Features(["one-hot"]), {SS8: Head()}, mutate=0.3)
+    proteins = [Protein("p", "A" * 4000, arrays={"pssm": pssm}), Protein("bare", "W" * 50)]
+    letters = task.chains(proteins, np.random.default_rng(0)).codes.tobytes()
+    shares = [letters.count(letter) / 4000 for letter in b"ARV"]
+    assert shares == pytest.approx([0.7, 0.133, 0.167], abs=0.02) and letters.endswith(b"W" * 50)
+    assert task.chains(proteins).codes.tobytes().count(b"A") == 4000
+
+
 def test_a_profile_is_hidden_or_one_of_its_kinds_shown():
     rng = np.random.default_rng(0)
     arrays = {"pssm": rng.integers(-5, 5, (4, 20)), "frequencies": rng.dirichlet(np.ones(20), 4)}

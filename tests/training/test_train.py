@@ -52,7 +52,7 @@ def test_profiles_and_feat_files_choose_their_features(table, tmp_path):
     rng = np.random.default_rng(0)
     profiles = {p.id: rng.integers(-5, 5, (len(p), 20)) for p in read_table(path)}
     np.savez(tmp_path / "train.pssm.npz", **profiles)
-    assert "profile" in train(path, max_iter=1).features.names
+    assert train(path, max_iter=1).features.names == ["one-hot", "profile"]
     (tmp_path / "old.feat").write_text("3\n0 1\n1 0\n0 1\n1\n0\n1\n3\n1 0\n1 0\n0 1\n0\n0\n1\n")
     model = train(tmp_path / "old.feat", recipe(training=LBFGS))
     assert accuracy(model, tmp_path / "old.feat", "label") == 1

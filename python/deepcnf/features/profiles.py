@@ -14,6 +14,7 @@ thread count. Arrays are float32 and indexed [amino acid, position], which vecto
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -110,6 +111,15 @@ def log_odds(protein: Protein) -> Rows:
     if (frequencies := _frequencies(protein)) is None:
         raise InputError(f"{protein.id}: the features need a profile, and it has none")
     return _derive(protein, frequencies)[0]
+
+
+def relative(protein: Protein, share: float, rng: np.random.Generator) -> Protein:
+    """A made-up member of its family: `share` of the residues are drawn anew from the profile."""
+    sums = np.cumsum(_BACKGROUND * np.exp(_LAMBDA * log_odds(protein)), axis=0)
+    drawn = (sums[:-1] < sums[-1] * rng.random(len(protein))).sum(axis=0)
+    new = np.frombuffer(AMINO_ACIDS.encode(), np.uint8)[drawn]
+    letters = np.where(rng.random(len(protein)) < share, new, letters_of([protein]))
+    return replace(protein, sequence=letters.tobytes().decode())
 
 
 def _sigmoid(scores: Rows) -> Rows:

@@ -56,7 +56,7 @@ def train(
     tracks = data.tracks(init.heads if init else [])
     heads = _heads(recipe, tracks)
     features = _features(recipe, init, data.training, runtime)
-    task = ProteinTask(features, heads, recipe.hide_profile)
+    task = ProteinTask(features, heads, recipe.hide_profile, recipe.mutate)
     datasets, scored = data.datasets(task)
     used = dict.fromkeys(protein for part in (*datasets, scored) for protein in part.examples)
     features.prepare(list(used), on_progress and (lambda done, total: on_progress(done / total)))

@@ -6,7 +6,7 @@ import math
 import os
 import tomllib
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, is_dataclass, replace
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from types import UnionType
 from typing import Any, Literal, get_args, get_origin, get_type_hints
@@ -137,12 +137,13 @@ class Recipe:
     validation: list[str] = field(default_factory=list)
     holdout: float = 0.0
     hide_profile: float = 0.0
+    mutate: float = 0.0
     cross_validation: CrossValidation | None = None
     save_as: Literal["float16", "float32", "float64"] | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
-        _check(self, "holdout hide_profile", 0, 1)
+        _check(self, "holdout hide_profile mutate", 0, 1)
         _check(self, "seed", 0)
         if not self.stages:
             raise InputError("stages is empty")
@@ -167,13 +168,13 @@ class Recipe:
             raise InputError(f"{path}: {error}") from None
 
     @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> Recipe:
+    def from_dict(cls, keys: dict[str, Any]) -> Recipe:
         """Check and convert parsed TOML. Each of `stages` adds to the settings in `training`."""
-        fields = dict(fields)
-        shared = fields.pop("training", {})
+        keys = dict(keys)
+        shared = keys.pop("training", {})
         _convert(shared, Stage, "training")
-        own = _convert(fields.get("stages", [{}]), list[dict[str, Any]], "stages")
-        recipe: Recipe = _convert(fields | {"stages": [shared | stage for stage in own]}, cls, "")
+        own = _convert(keys.get("stages", [{}]), list[dict[str, Any]], "stages")
+        recipe: Recipe = _convert(keys | {"stages": [shared | stage for stage in own]}, cls, "")
         return recipe
 
     def override(self, tables: list[str], validation: list[str], max_iter: int | None) -> Recipe:
@@ -191,8 +192,11 @@ class Recipe:
         return list(dict.fromkeys(training + self.validation))
 
     def describe(self) -> dict[str, Any]:
-        """The recipe as JSON, with files under their names alone."""
-        return asdict(self._with_paths(lambda path: Path(path).name))
+        """The recipe as JSON, with files under their names alone.
+
+        Defaults are left out, so that a key added by a later release spoils no checkpoint.
+        """
+        return dict(_choices(self._with_paths(lambda path: Path(path).name)))
 
     def _with_paths(self, change: Any) -> Recipe:
         stages = [
@@ -202,6 +206,19 @@ class Recipe:
         init = self.init if self.init in (None, *bundled_names()) else change(self.init)
         validation = [change(path) for path in self.validation]
         return replace(self, stages=stages, init=init, validation=validation)
+
+
+def _choices(value: Any) -> Any:
+    if is_dataclass(value):
+        pairs = ((key, getattr(value, key.name)) for key in fields(value))
+        return {key.name: _choices(item) for key, item in pairs if item != _default(key)}
+    if isinstance(value, dict):
+        return {name: _choices(item) for name, item in value.items()}
+    return list(map(_choices, value)) if isinstance(value, list) else value
+
+
+def _default(key: Any) -> Any:
+    return key.default if key.default_factory is MISSING else key.default_factory()
 
 
 _WORDS = {
@@ -249,9 +266,9 @@ def _build(values: dict[str, Any], kind: Any, key: str) -> Any:
         if name not in hints:
             known = [*hints, "training"] if kind is Recipe else hints
             raise InputError(f"unknown key {prefix}{name}; the keys are {', '.join(known)}")
-    fields = {name: _convert(value, hints[name], prefix + name) for name, value in values.items()}
+    given = {name: _convert(value, hints[name], prefix + name) for name, value in values.items()}
     try:
-        return kind(**fields)
+        return kind(**given)
     except InputError as error:
         raise InputError(f"{prefix}{error}") from None
     except TypeError:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from deepcnf.errors import InputError
 from deepcnf.features import Features
+from deepcnf.features.profiles import relative
 from deepcnf.io import read_table
 from deepcnf.model import Chains
 from deepcnf.model.predictor import encode
@@ -30,9 +31,13 @@ class ProteinTask(Task):
     """Proteins under `features`, with a head for each of `tracks`."""
 
     def __init__(
-        self, features: Features, tracks: dict[Track, Head], hide_profile: float = 0.0
+        self,
+        features: Features,
+        tracks: dict[Track, Head],
+        hide_profile: float = 0.0,
+        mutate: float = 0.0,
     ) -> None:
-        self.features, self.hide_profile = features, hide_profile
+        self.features, self.hide_profile, self.mutate = features, hide_profile, mutate
         self.names = [track.name for track in tracks]
         self.weights = np.array([head.weight for head in tracks.values()])
         self.plain = [index for index, head in enumerate(tracks.values()) if not head.crf]
@@ -60,6 +65,8 @@ class ProteinTask(Task):
     def chains(self, examples: Sequence[Protein], rng: np.random.Generator | None = None) -> Chains:
         if rng and self.hide_profile:
             examples = [self._vary_profile(protein, rng) for protein in examples]
+        if rng and self.mutate:
+            examples = [relative(p, self.mutate, rng) if p.has_profile else p for p in examples]
         return encode(self.features, examples)
 
     def _vary_profile(self, protein: Protein, rng: np.random.Generator) -> Protein:
