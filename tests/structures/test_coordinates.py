@@ -152,6 +152,14 @@ def test_the_lost_end_of_an_archive_entry_is_not_disorder(label, build, helix):
     assert label(text + "END\n")[0].labels["disorder"] == "O" * 15 + "D" * 5
 
 
+def test_the_lost_end_of_an_archive_mmcif_is_not_disorder(label, build, helix):
+    text = build.mmcif(build.header(helix) + build.atoms(helix[:15])).rstrip() + "\n"
+    archived = text.replace("\n", "\n# \n_audit_conform.dict_name mmcif_pdbx.dic\n# \n", 1)
+    assert label(archived, "x.cif")[0].labels["disorder"] == "?" * 20
+    for whole in (text, archived + "# \n"):
+        assert label(whole, "x.cif")[0].labels["disorder"] == "O" * 15 + "D" * 5
+
+
 def test_a_stale_sequence_is_ignored_with_a_warning(label, build, helix, caplog):
     (protein,) = label(build.header(build.residues("G" * 25)) + build.atoms(helix))
     assert (protein.sequence, protein.labels["disorder"]) == (SEQUENCE, "?" * 20)

@@ -25,6 +25,9 @@ PEPTIDE_BOND = 2.5
 LEAST_AGREEMENT = 0.9
 """The share of modelled residues that must match a stated sequence for it to be believed."""
 
+ARCHIVED = re.compile(r"\nREMARK   2|\n#\s+(loop_\s+)?_audit_conform\.")
+"""The marks of an archive entry, which as mmCIF closes every category with `#`."""
+
 
 class Modelled(NamedTuple):
     """A chain, and the gemmi residue at each position that has coordinates."""
@@ -185,7 +188,7 @@ def _are_bonded(first: Any, second: Any) -> bool:
 def _is_cut_off(text: str) -> bool:
     """An entry of the PDB archive never ends on an atom, so what it lacks is not disorder."""
     last_line = text.rstrip().rpartition("\n")[2]
-    return "\nREMARK   2" in text and last_line.startswith(("ATOM", "HETATM", "ANISOU"))
+    return last_line.startswith(("ATOM", "HETATM", "ANISOU")) and bool(ARCHIVED.search(text))
 
 
 def _is_experimental(structure: Any, text: str, chains: list[Modelled]) -> bool:
