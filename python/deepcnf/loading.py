@@ -16,18 +16,19 @@ def load(
     model: str | os.PathLike[str] | None = None,
     *,
     threads: int | None = None,
-    precision: str = "float32",
+    precision: str | None = None,
     backend: str = "auto",
 ) -> Model | Any:
     """Open a bundled model by name, or a model file.
 
     The default is `sequence`, with `profile` for the proteins that have one. A file written by
-    `DeepCNF.save` comes back as a `DeepCNF`.
+    `DeepCNF.save` comes back as a `DeepCNF`. The default `precision` is `float32`, except that
+    an estimator fitted in `float64` keeps that.
     """
-    runtime = Runtime(threads, precision, backend)
     stored = None if model is None else read_model(model)
     if stored and "estimator" in stored.metadata:
         from deepcnf.estimator import DeepCNF
 
+        runtime = Runtime(threads, precision or stored.weights.dtype.name, backend)
         return DeepCNF.from_stored(stored, runtime)
-    return load_model(stored, runtime)
+    return load_model(stored, Runtime(threads, precision or "float32", backend))

@@ -231,3 +231,11 @@ def test_a_fitted_estimator_refuses_what_does_not_fit_it(tagger):
         tagger.loss_and_gradient([GOOD], [["up", "left"]])
     with pytest.raises(InputError, match="track that was not fitted"):
         tagger.score([GOOD], [{"way": ["up", "up"]}])
+
+
+def test_float64_survives_a_file(tmp_path):
+    path, tagger = tmp_path / "m.safetensors", DeepCNF(**SMALL, precision="float64").fit(*rule())
+    tagger.save(path)
+    assert deepcnf.load(path).get_params() == tagger.get_params()
+    np.testing.assert_array_equal(deepcnf.load(path).coef_, tagger.coef_)
+    assert deepcnf.load(path, precision="float32").coef_.dtype == np.float32
