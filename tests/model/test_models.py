@@ -40,6 +40,27 @@ def test_predict_many_is_lazy_and_in_order():
     assert found == [1 + 3 * (k % 7 + 30) for k in range(9)]
 
 
+@pytest.mark.parametrize("name", ["ubq.a3m", "ubq.pssm", "proteins.tsv.gz", "1ubq.pdb"])
+def test_the_name_of_a_file_is_not_read_as_residues(name):
+    with pytest.raises(deepcnf.InputError, match="is a file name"):
+        deepcnf.load().predict(name)
+
+
+def test_keys_headings_and_letters_are_not_read_as_proteins():
+    pandas, seq = pytest.importorskip("pandas"), pytest.importorskip("Bio.Seq")
+    model, frame = deepcnf.load(), pandas.DataFrame({"sequence": [UBIQUITIN]})
+    for wrong in ({"first": UBIQUITIN}, frame, seq.Seq(UBIQUITIN), deepcnf.Protein("a", "MK")):
+        with pytest.raises(deepcnf.InputError, match="predict_many takes"):
+            model.predict_many(wrong)
+    assert [p.sequence for p in model.predict_many(frame["sequence"])] == [UBIQUITIN]
+
+
+def test_the_lines_of_an_open_file_are_not_read_as_names():
+    path = EXAMPLES / "proteins.fasta"
+    with path.open() as file, pytest.raises(deepcnf.InputError, match="not an open file"):
+        deepcnf.read_proteins(file)
+
+
 def test_a_model_pickles():
     model = deepcnf.load()
     expected = model.predict(UBIQUITIN).probabilities["ss8"]

@@ -49,6 +49,8 @@ def read_table(path: AnyPath, *, profiles: AnyPath | None = None) -> list[Protei
 
 def input_files(paths: AnyPath | Iterable[AnyPath]) -> list[str]:
     """The files that `read_proteins` reads, in order. A missing one is an error at once."""
+    if hasattr(paths, "read"):  # Its lines would be taken for names.
+        raise InputError("give the name of a file, or - for standard input, not an open file")
     files = []
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         path = os.fspath(given)
@@ -64,10 +66,8 @@ def _files_in(folder: Path) -> list[str]:
     if not files:
         raise InputError(f"{folder}: the folder has no FASTA files, tables, profiles or alignments")
     if others := sorted(set(names).difference(files)):
-        import logging
-
         message = "%s: left out %d entries with unknown suffixes, such as %r"
-        logging.getLogger(__name__).warning(message, folder, len(others), Path(others[0]).name)
+        _warn(message, folder, len(others), Path(others[0]).name)
     return files
 
 
@@ -110,6 +110,7 @@ def _finished(
             from deepcnf.io.lookup import open_profiles
 
             add_profile = open_profiles(Path(profiles), stack)
+        read = matched = False
         for record in records:
             try:
                 if isinstance(record, InputError):
@@ -121,4 +122,13 @@ def _finished(
                     raise
                 on_invalid(error)
             else:
+                read, matched = True, matched or bool(record.arrays)
                 yield record
+        if add_profile and read and not matched:
+            _warn("%s: it has no profile under the id of any of these proteins", profiles)
+
+
+def _warn(message: str, *values: object) -> None:
+    import logging
+
+    logging.getLogger(__name__).warning(message, *values)

@@ -1,7 +1,9 @@
 """What counts as a protein sequence, whichever file or library it comes from."""
 
+import os
 import re
 import string
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +16,11 @@ MAX_ID = 10_000
 
 FASTA_SUFFIXES = (".fasta", ".fa", ".faa", ".fas", ".fsa", ".mfa", ".pep", ".aa", ".seq", ".txt")
 
+_FILE_SUFFIXES = {
+    *FASTA_SUFFIXES, ".tsv", ".csv", ".pssm", ".mtx", ".hhm", ".tgt", ".a3m", ".a2m", ".sto",
+    ".stk", ".stockholm", ".pdb", ".cif", ".dssp",
+}  # fmt: skip
+
 LAYOUT = (string.whitespace + string.digits).encode()
 """Spacing and position numbers, which carry no residues."""
 
@@ -23,6 +30,8 @@ _NOT_RESIDUES = LAYOUT + b"-."
 _UPPER = bytes(
     ord(c.upper()) if c in string.ascii_letters + "*" else 0 for c in map(chr, range(256))
 )
+_SEQ_RECORD = ("Bio", "SeqRecord")
+_BARE_SEQUENCES = {("Bio", "Seq"), ("Bio", "MutableSeq"), ("biotite", "ProteinSequence")}
 
 
 def refusal(origin: str, id: str, reason: str) -> InputError:
@@ -59,7 +68,7 @@ def too_long(origin: str, id: str) -> InputError:
 def as_protein(source: Any, default_id: str = "protein") -> Protein:
     """A validated protein from a string, a `Protein`, or a Biopython, Biotite or pyhmmer object."""
     if isinstance(source, str):
-        if "." in source and split_name(source)[1] in FASTA_SUFFIXES:
+        if "." in source and split_name(source)[1] in _FILE_SUFFIXES:
             raise InputError(f"{source[-80:]!r} is a file name: pass it to read_proteins first")
         return make_protein(default_id, source)
     if isinstance(source, Protein):
@@ -71,12 +80,27 @@ def as_protein(source: Any, default_id: str = "protein") -> Protein:
     return make_protein(id or default_id, text)
 
 
+def as_proteins(sources: Iterable[Any]) -> Iterator[Protein]:
+    """Each of many, lazily. What would yield its letters, keys or headings is refused at once."""
+    one = _kinds(sources) & {_SEQ_RECORD, *_BARE_SEQUENCES}
+    if one or isinstance(sources, str | bytes | os.PathLike) or not isinstance(sources, Iterable):
+        raise InputError("predict_many takes many proteins, such as read_proteins(FILE)")
+    if isinstance(sources, Mapping) or hasattr(sources, "columns"):
+        raise InputError("predict_many takes a dict's values() or a frame's column, not the whole")
+    return (as_protein(source, f"protein{k}") for k, source in enumerate(sources, 1))
+
+
+def _kinds(source: Any) -> set[tuple[str, str]]:
+    """The library and name of each class of an object, without importing that library."""
+    return {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(source).__mro__}
+
+
 def _foreign_sequence(source: Any) -> tuple[str, str]:
-    """The id and letters of another library's object, without importing that library."""
-    kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(source).__mro__}
-    if ("Bio", "SeqRecord") in kinds:
+    """The id and letters of another library's object."""
+    kinds = _kinds(source)
+    if _SEQ_RECORD in kinds:
         return source.id if source.id != "<unknown id>" else "", str(source.seq or "")
-    if kinds & {("Bio", "Seq"), ("Bio", "MutableSeq"), ("biotite", "ProteinSequence")}:
+    if kinds & _BARE_SEQUENCES:
         return "", str(source)
     if ("pyhmmer", "DigitalSequence") in kinds and source.alphabet.is_amino():
         return _foreign_sequence(source.textize())

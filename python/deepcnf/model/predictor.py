@@ -12,7 +12,7 @@ import numpy as np
 
 from deepcnf.errors import InputError
 from deepcnf.features import Features, neff
-from deepcnf.io import as_protein
+from deepcnf.io import as_protein, as_proteins
 from deepcnf.model.engine import Chains, Network, Runtime, offsets_of
 from deepcnf.model.file import StoredModel, read_model
 from deepcnf.records import MAPPINGS, SS3, SS8, Prediction, Protein, Track
@@ -105,9 +105,7 @@ class Model:
         self, proteins: Iterable[Any], *, viterbi: bool = False
     ) -> Iterator[Prediction]:
         """Predict lazily and in order, a bounded batch at a time."""
-        if isinstance(proteins, str | bytes | os.PathLike):
-            raise InputError("predict_many takes many proteins, such as read_proteins(FILE)")
-        records = (as_protein(protein, f"protein{k}") for k, protein in enumerate(proteins, 1))
+        records = as_proteins(proteins)
         batches = (self.predict_batch(batch, viterbi=viterbi) for batch in self.batches(records))
         return (prediction for batch in batches for prediction in batch)
 

@@ -191,6 +191,15 @@ def test_profiles_are_matched_by_id(write, family, packed):
     assert kinds == ["hhm pssm", "frequencies", "frequencies", "", "", "", "hhm pssm"]
 
 
+def test_profiles_that_match_no_protein_get_a_warning(tmp_path, caplog):
+    (tmp_path / "a3m").mkdir()
+    (tmp_path / "a3m/a.a3m").write_text(">a\nMKVL\n>hit\nMKIL\n")
+    for text, warnings in ((">a\nMKVL\n>b\nMKVL\n", 0), (">b\nMKVL\n", 1)):
+        (tmp_path / "in.fasta").write_text(text)
+        list(read_proteins(tmp_path / "in.fasta", profiles=tmp_path / "a3m"))
+        assert caplog.text.count("no profile under the id") == warnings
+
+
 def test_profiles_from_an_npz(write, family):
     fasta = write("in.fasta", f">a\n{family.sequence}\n>none\nMK\n>short\nMK\n")
     np.savez(fasta.with_name("x.pssm.npz"), a=family.scores, short=family.scores)
