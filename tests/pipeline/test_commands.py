@@ -90,6 +90,15 @@ def test_the_output_never_overwrites_an_input(predict, make_model, fasta, tmp_pa
         assert "would overwrite" in capsys.readouterr().err
 
 
+def test_inputs_are_listed_once(tiny, fasta, tmp_path, caplog):
+    output = tmp_path / "out.json"
+    assert Job(tmp_path.glob("*.fasta"), output, model=tiny).run().proteins == 200
+    with pytest.raises(deepcnf.InputError, match="no inputs"):
+        Job(tmp_path.glob("*.faa"), output, model=tiny).run()
+    Job([tmp_path], tmp_path / "other.json", model=tiny).run()
+    assert caplog.text.count("unknown suffixes") == 1
+
+
 def test_a_folder_that_exists_keeps_its_other_files(predict, fasta, tmp_path):
     assert predict(fasta, "-o", tmp_path, "--format", "horiz") == 0
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".fasta", *[".horiz"] * 200]

@@ -44,7 +44,7 @@ class Job:
     The `shard` (I, N) is every Nth record, starting at the Ith.
     """
 
-    inputs: Sequence[AnyPath]
+    inputs: Iterable[AnyPath]
     output: AnyPath = "-"
     format: str | None = None
     model: AnyPath | None = None
@@ -74,13 +74,15 @@ class Job:
         model = load_model(self.model, replace(runtime, threads=1) if self.scheduler else runtime)
         form = Format.of(output, self.format)
         writer = form.writer(model.tracks)
-        self._check(model, writer.suffixes)
-        proteins = self._read(summary, on_invalid)
+        files = input_files(self.inputs)
+        self._check(files, model, writer.suffixes)
+        proteins = self._read(files, summary, on_invalid)
         if goes_to_stream(output):
             with closing(self.predict(model, proteins, progress)) as predictions:
                 write_stream(predictions, writer, output)
             return summary
-        folder, identity = bool(writer.suffixes or self.scheduler), self._identity(model, form)
+        folder = bool(writer.suffixes or self.scheduler)
+        identity = self._identity(files, model, form)
         with open_workspace(output, folder=folder, identity=identity, resume=self.resume) as work:
             work.skip_finished(proteins)
             summary.resumed = work.mark.proteins
@@ -114,15 +116,16 @@ class Job:
             # A search takes far longer than the model, so it is what the progress follows.
             yield from predict_stream(model, _counted(found, progress), self.viterbi)
 
-    def _check(self, model: Model, suffixes: Sequence[str]) -> None:
+    def _check(self, files: list[str], model: Model, suffixes: Sequence[str]) -> None:
         """Refuse, before any work, what could only end badly."""
+        if not files:
+            raise InputError("there are no inputs to predict")
         if not 1 <= self.shard[0] <= self.shard[1]:
             raise InputError(f"there is no shard {self.shard[0]} of {self.shard[1]}")
         if (self.resume or self.scheduler) and goes_to_stream(os.fspath(self.output)):
             raise InputError("resuming and Dask need an output on disk, not a stream")
         if self.database and self.model and not model.features.needs_profile:
             raise InputError(f"the model {model.name} reads no profiles, so it needs no database")
-        files = input_files(self.inputs)
         others = [model.stored.path, self.database, *_files_at(self.profiles)]
         refuse_overwrite(self.output, [*files, *others])
         # Nor may an input lie in the output folder under a name that a result might take.
@@ -134,7 +137,7 @@ class Job:
         refuse_overwrite(self.output, exposed)
 
     def _read(
-        self, summary: Summary, on_invalid: Callable[[InputError], object] | None
+        self, files: list[str], summary: Summary, on_invalid: Callable[[InputError], object] | None
     ) -> Iterator[Protein]:
         """This shard's proteins. Bad records are dealt out too, so each is reported once."""
         number, of = self.shard
@@ -148,7 +151,7 @@ class Job:
                 elif not self.skip_invalid:
                     raise error
 
-        for protein in read_proteins(self.inputs, profiles=self.profiles, on_invalid=refuse):
+        for protein in read_proteins(files, profiles=self.profiles, on_invalid=refuse):
             if next(mine):
                 summary.proteins += 1
                 summary.residues += len(protein)
@@ -156,7 +159,7 @@ class Job:
         if summary.invalid and not summary.proteins and not self.skip_invalid:
             raise InputError("no record could be predicted, so nothing was written")
 
-    def _identity(self, model: Model, form: Format) -> dict[str, Any]:
+    def _identity(self, files: list[str], model: Model, form: Format) -> dict[str, Any]:
         """What a resumed run must share with the first, under the names that a refusal gives."""
         return {
             "version of deepcnf": __version__,
@@ -167,7 +170,7 @@ class Job:
             "use of --viterbi": self.viterbi,
             "use of --scheduler": bool(self.scheduler),
             "shard": list(self.shard),
-            "input": _signature(input_files(self.inputs)),
+            "input": _signature(files),
             "set of profiles": _signature(_files_at(self.profiles)),
             "database": self.database and _signature(_database_files(Path(self.database))),
             "search": self.database and repr(self.search),
