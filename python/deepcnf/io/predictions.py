@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, groupby, islice
+from itertools import chain, filterfalse, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -56,11 +56,20 @@ def read_predictions(path: AnyPath) -> Iterator[Prediction]:
     parts = [file for file in files if EXTENSIONS.get(split_name(file)[1][1:] or "?") in readable]
     if not parts:
         raise InputError(f"{path}: the folder holds no predictions")
-    yield from chain.from_iterable(map(_read_file, parts))
+    yield from chain.from_iterable(map(_read_file, filterfalse(_is_empty, parts)))
+
+
+def _is_empty(path: Path) -> bool:
+    """A shard that got no protein leaves nothing, or a table's header."""
+    with open_text(path) as text:
+        lines = list(islice(text, 2))
+    return not lines or (len(lines) == 1 and find_header(lines[0]) is not None)
 
 
 def _read_file(path: AnyPath) -> Iterator[Prediction]:
     with open_text(path) as text:
+        if not text.head:
+            raise InputError(f"{text.name}: the file is empty")
         if text.head.startswith("PAR1"):
             yield from _read_parquet(path)
         elif text.head.startswith("{"):
@@ -201,6 +210,8 @@ def _vertical(body: str, track: Track, name: str) -> dict[str, Any]:
     """A line a residue: its number, letter, label and probabilities."""
     width = 4 if track == DISORDER else 3 + len(track.states)
     words = re.sub(r"(?m)^#.*", "", body).split()
+    if not words:
+        raise InputError(f"{name}: cut off before its first residue")
     length = len(words) // width
     try:
         numbers = np.array([words[k::width] for k in (0, *range(3, width))], np.float64).T

@@ -77,6 +77,22 @@ def test_damage_gives_an_input_error_or_a_whole_prediction(make, tmp_path_factor
         assert all(len(x) == len(p) for p in found for x in (p.labels | p.probabilities).values())
 
 
+@pytest.mark.parametrize("name", READABLE[:4])
+def test_an_empty_shard_in_a_folder_is_passed_over(make, tmp_path, name):
+    made = [make()]
+    one_file(made, name, tmp_path / f"1.{name}")
+    with (tmp_path / f"2.{name}").open("wb") as stream:
+        Format(name).writer([Track(*pair) for pair in made[0].states.items()]).write([], stream)
+    assert_same(read_predictions(tmp_path), made, name)
+
+
+@pytest.mark.parametrize(("text", "cause"), [("", "is empty"), ("# PSIPRED VFORMAT", "cut off")])
+def test_a_file_without_residues_says_so(tmp_path, text, cause):
+    (tmp_path / "a.ss2").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        list(read_predictions(tmp_path / "a.ss2"))
+
+
 def test_two_programs_in_one_folder_are_not_mixed(make, tmp_path):
     first, second = make(), make()
     second.labels["ss3"] = "C" * len(second)
