@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +57,23 @@ def test_another_tools_predictions_are_matched_by_id(command):
     text = command("evaluate true.tsv --predictions calls.tsv --mapping strict")
     assert "Q3 66.7" in text
     assert "strict mapping (Q3 standard 83.3, jpred 66.7)" in text
+
+
+def test_piped_predictions_serve_several_tables(command):
+    write_table("more.tsv", "id sequence ss8", "other MK LL")
+    reader, writer = os.pipe()
+    with os.fdopen(reader), os.fdopen(writer, "w") as pipe:
+        pipe.write(Path("calls.tsv").read_text())
+        pipe.close()
+        text = command(f"evaluate true.tsv more.tsv --predictions /dev/fd/{reader} --json")
+    assert [json.loads(line)["q3"] for line in text.splitlines()] == [83.3333, 100]
+
+
+def test_each_proteins_scores_go_to_stdout_or_to_a_folder_that_exists(command):
+    line = "evaluate true.tsv --predictions calls.tsv --json --per-protein"
+    assert command(f"{line} -").splitlines()[1].startswith("table\tid\t")
+    assert not Path("-").exists()
+    assert "no such folder" in command(f"{line} no/each.tsv", 1)
 
 
 def test_a_model_and_its_own_output_score_alike(command, tiny):

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 
 import numpy as np
@@ -131,6 +132,14 @@ def test_bad_options_are_refused_before_any_result(options, message, tmp_path, c
     out, err = capsys.readouterr()
     assert not out
     assert message in err
+
+
+def test_the_table_is_compressed_by_its_extension(tmp_path, capsys):
+    command = ["compare-encodings", write_table(tmp_path / "t.tsv", proteins(10, 0))]
+    command += ["--method", "forest", "--trees", "2", "--encodings", "one-hot"]
+    assert main([*command, "-o", f"{tmp_path}/out.tsv.gz"]) == 0
+    output = (tmp_path / "out.tsv.gz").read_bytes()
+    assert gzip.decompress(output).decode() == capsys.readouterr().out
 
 
 def test_the_table_and_the_chart_show_each_result():

@@ -74,3 +74,11 @@ def test_mistakes_get_one_line(table, tmp_path, capsys):
         assert len(capsys.readouterr().err.splitlines()) == 1
     with pytest.raises(SystemExit, match="2"):
         main(["train", "-o", model])
+
+
+def test_unusable_outputs_are_refused_before_training(table, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["train", str(table()), "-o", "m", "--log", "no/log"]) == 1
+    assert "no such folder" in capsys.readouterr().err
+    with pytest.raises(SystemExit, match="2"):
+        main(["train", str(table()), "-o", "-"])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deepcnf.cli.common import add_runtime_options, positive, report, runtime_from
@@ -37,8 +36,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from deepcnf.io.atomic import atomic_path, refuse_overwrite
+    from deepcnf.io.atomic import check_output, open_output, refuse_overwrite
     from deepcnf.io.figures import check_figure_path, save_figure
+    from deepcnf.io.writers.base import to_bytes
     from deepcnf.studies import Comparison, draw_results, hold_out, results_table
 
     names = ("encodings", "chains", "trees", "window", "epochs", "seed")
@@ -49,8 +49,7 @@ def run(args: Namespace) -> int:
     files = [part.partition(":")[2] for name in comparison.encodings for part in name.split("+")]
     for output in (args.output, args.plot):
         refuse_overwrite(output, [*args.tables, *(args.test or []), args.profiles, *files])
-    if args.output and not Path(args.output).parent.is_dir():
-        raise InputError(f"{args.output}: no such folder")
+    check_output(args.output)
     if args.plot:
         check_figure_path(args.plot)
     training = [protein for path in args.tables for protein in _read(path, args.profiles)]
@@ -63,8 +62,8 @@ def run(args: Namespace) -> int:
         results.append(result)
         print(results_table([result], header=len(results) == 1), end="", flush=True)
         if args.output not in (None, "-"):  # Each time, since a study can take hours.
-            with atomic_path(args.output) as temporary:
-                temporary.write_text(results_table(results), "utf-8", "surrogateescape")
+            with open_output(args.output) as stream:
+                stream.write(to_bytes(results_table(results)))
     if not results:
         raise InputError("none of the encodings could be made from these tables")
     report(

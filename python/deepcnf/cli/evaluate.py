@@ -2,6 +2,7 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from itertools import chain, islice
 from typing import Any
 
 from deepcnf.cli.sources import add_source_options, predictions_for, source_files
@@ -24,21 +25,25 @@ def run(args: Namespace) -> int:
     from deepcnf.evaluation import evaluate
     from deepcnf.evaluation.text import describe, write_per_protein
     from deepcnf.io import read_table
-    from deepcnf.io.atomic import refuse_overwrite
+    from deepcnf.io.atomic import check_output, refuse_overwrite
     from deepcnf.io.figures import check_figure_path, save_figure
 
     if args.seed < 0:
         args.usage_error("--seed cannot be negative")
     for output in (args.per_protein, args.plot):
         refuse_overwrite(output, [*args.tables, *source_files(args)])
+    check_output(args.per_protein)
     if args.plot:
         check_figure_path(args.plot)
 
     summaries: list[dict[str, Any]] = []
     rows = []
-    for table in args.tables:
-        proteins = read_table(table, profiles=args.profiles)
-        predictions = list(predictions_for(proteins, args))
+    tables = [read_table(table, profiles=args.profiles) for table in args.tables]
+    # A file of predictions is read once for all tables, since it may be a pipe.
+    given = predictions_for(chain(*tables), args) if args.predictions else None
+    for table, proteins in zip(args.tables, tables, strict=True):
+        found = islice(given, len(proteins)) if given else predictions_for(proteins, args)
+        predictions = list(found)
         try:
             scores = evaluate(proteins, predictions, args.mapping)
         except InputError as error:

@@ -1,6 +1,5 @@
 """`deepcnf label`: structures to a labelled table."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, closing
 
@@ -25,11 +24,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from xopen import xopen
-
     from deepcnf import structures
     from deepcnf.io import read_proteins
-    from deepcnf.io.atomic import atomic_path, refuse_overwrite
+    from deepcnf.io.atomic import open_output, refuse_overwrite
     from deepcnf.io.programs import find_program
 
     files = structures.find_structures(args.structures)
@@ -45,10 +42,7 @@ def run(args: Namespace) -> int:
 
     with ExitStack() as stack:
         # Opened first, so that a bad path shows before the work.
-        stream = sys.stdout.buffer
-        if args.output != "-":
-            path = stack.enter_context(atomic_path(args.output))
-            stream = stack.enter_context(xopen(path, "wb", threads=0))
+        stream = stack.enter_context(open_output(args.output))
         with progress_bar("files", len(files)) as advance:
             chains = structures.label_structures(
                 files, threads=args.threads, on_invalid=note, on_file=lambda: advance(1)

@@ -30,13 +30,15 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from deepcnf.io.atomic import refuse_overwrite
+    from deepcnf.io.atomic import check_output, refuse_overwrite
     from deepcnf.io.figures import check_figure_path, save_figure
     from deepcnf.pictures import draw_learning_curves
     from deepcnf.training import Recipe, train
 
     if not args.tables and not args.recipe:
         args.usage_error("give a TABLE, or a --recipe that lists its tables")
+    if "-" in (args.output, args.log):
+        args.usage_error("the model and the log need the names of files, not -")
     recipe = Recipe.read(args.recipe) if args.recipe else Recipe()
     recipe = recipe.override(args.tables, args.validation, args.max_iter)
     log = Path(args.log or f"{args.output}.log.jsonl")
@@ -45,6 +47,7 @@ def run(args: Namespace) -> int:
     refuse_overwrite(args.output, [args.recipe])
     if log.resolve() == Path(args.output).resolve():
         raise InputError(f"{log}: the log and the model need different files")
+    check_output(args.log)
     if args.plot:
         check_figure_path(args.plot)
     checkpoint = Path(f"{args.output}.checkpoint")

@@ -4,9 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from xopen import xopen
-
-from deepcnf.io.atomic import atomic_path
+from deepcnf.io.atomic import open_output
 from deepcnf.io.writers.base import to_bytes
 from deepcnf.io.writers.table import table_row
 from deepcnf.records import printable
@@ -24,7 +22,7 @@ def write_per_protein(rows: Sequence[dict[str, Any]], path: str | os.PathLike[st
     """Write the rows of `Scores.per_protein()`; what a protein lacks is an empty cell."""
     names = list(dict.fromkeys(name for row in rows for name in row))
     cells = (["" if row.get(name) is None else str(row[name]) for name in names] for row in rows)
-    with atomic_path(path) as temporary, xopen(temporary, "wb", threads=0) as stream:
+    with open_output(path) as stream:
         stream.writelines(to_bytes(table_row(line)) for line in (names, *cells))
 
 

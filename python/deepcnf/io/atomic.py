@@ -1,9 +1,11 @@
 """Files that appear whole or not at all."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from deepcnf.errors import InputError
 
@@ -41,6 +43,15 @@ def check_replaceable(path: str | os.PathLike[str]) -> None:
         raise InputError(f"{path}: a folder, where the name of a file is needed")
     if Path(path).exists() and not os.access(path, os.W_OK):
         raise InputError(f"{path}: the file is write-protected")
+
+
+def check_output(path: str | os.PathLike[str] | None) -> None:
+    """Refuse, before long work, a file that could not be written after it."""
+    if path is None or path == "-" or is_stream(path):
+        return
+    check_replaceable(path)
+    if not Path(path).parent.is_dir():
+        raise InputError(f"{path}: no such folder")
 
 
 def publish(finished: Path, target: Path) -> None:
@@ -85,3 +96,16 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+@contextmanager
+def open_output(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Standard output for `-`; else an atomic file, compressed as its extension says."""
+    if path == "-":
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        return
+    from xopen import xopen
+
+    with atomic_path(path) as temporary, xopen(temporary, "wb", threads=0) as stream:
+        yield stream

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deepcnf.errors import InputError, require
-from deepcnf.io.atomic import atomic_path
+from deepcnf.io.atomic import atomic_path, check_output
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,8 +21,7 @@ def check_figure_path(path: str | os.PathLike[str]) -> str:
     kind = Path(path).suffix.lower().removeprefix(".")
     if kind not in FIGURE_FORMATS:
         raise InputError(f"{path}: a picture's name ends in .png, .svg or .pdf")
-    if not Path(path).parent.is_dir():
-        raise InputError(f"{path}: no such folder")
+    check_output(path)
     require("matplotlib", "plot")
     return kind
 
