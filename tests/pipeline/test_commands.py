@@ -104,6 +104,13 @@ def test_a_folder_that_exists_keeps_its_other_files(predict, fasta, tmp_path):
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".fasta", *[".horiz"] * 200]
 
 
+def test_shards_with_repeated_ids_can_share_a_folder(predict, fasta, tmp_path, contents):
+    predict(fasta, "-o", whole := tmp_path / "whole.ss2")
+    for number in range(1, 5):
+        predict(fasta, "-o", shared := tmp_path / "shared.ss2", "--shard", f"{number}/4")
+    assert sorted(contents(shared).values()) == sorted(contents(whole).values())
+
+
 def test_shards_share_out_the_records_and_the_bad_ones(predict, fasta, capsys):
     fasta.write_text(MIXED + fasta.read_text())
     predict(fasta)

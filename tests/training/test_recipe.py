@@ -48,6 +48,8 @@ def test_stages_add_to_the_shared_settings_and_paths_follow_the_file(tmp_path, m
         ("[training]\nrate = 'fast'", "training.rate must be a number"),
         ("[training]\nrate = nan", "training.rate must be at least 0"),
         ("[[stages]]\nbatch = 1.5", "stages[1].batch must be a whole number"),
+        ("[tracks.helix]", "a track cannot be called helix"),
+        ("[tracks.TM]", "names are lower-case"),
         ("[[stages]]\nmax_iter = true", "stages[1].max_iter must be a whole number"),
         ("[training]\ndropout = 1", "dropout must be at least 0 and below 1"),
         ("[training]\noptimizer = 'sgd'", "must be one of adamw, lbfgs"),

@@ -75,6 +75,22 @@ def test_a_softmax_head_learns_another_column_with_no_transitions(table):
     assert model.predict("ARNDARNDARND").flat[:-1] == "ETLHETLHETL"
 
 
+def test_a_bundled_recipe_trains_on_a_users_table(table, monkeypatch):
+    monkeypatch.delenv("DEEPCNF_DATA", raising=False)
+    model = train(table(count=4), "sequence", max_iter=1)
+    assert (model.name, model.heads, len(model.network.architecture.layers)) == (
+        "custom",
+        [SS8],
+        12,
+    )
+    with pytest.raises(InputError, match=r"needs \$DEEPCNF_DATA to be set"):
+        train(recipe="sequence")
+
+
+def test_a_built_in_alphabet_keeps_its_order(table):
+    assert train(table(), recipe(tracks={"ss8": {"states": "LHGIEBTS"}}), max_iter=1).heads == [SS8]
+
+
 def test_a_class_weight_multiplies_the_odds(table):
     path = table(columns=["side"])
     odds = []

@@ -39,7 +39,7 @@ def run(args: Namespace) -> int:
         args.usage_error("give a TABLE, or a --recipe that lists its tables")
     if "-" in (args.output, args.log):
         args.usage_error("the model and the log need the names of files, not -")
-    recipe = Recipe.read(args.recipe) if args.recipe else Recipe()
+    recipe = Recipe.read(args.recipe, own_data=bool(args.tables)) if args.recipe else Recipe()
     recipe = recipe.override(args.tables, args.validation, args.max_iter)
     log = Path(args.log or f"{args.output}.log.jsonl")
     for output in (log, args.plot):

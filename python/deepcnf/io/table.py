@@ -16,7 +16,7 @@ _DELIMITERS = "\t,;|"
 # In order of preference. UniProt's downloads call their ids `Entry`.
 _ID_NAMES = ("id", "entry", "accession", "identifier", "protein_id", "name", "protein")
 _SEQUENCE_NAMES = ("sequence", "seq", "protein_sequence")
-_NOT_TRACKS = {"", "cluster", "helix", "strand", "confidence", "neff", "model"}
+NOT_TRACKS = {"", "id", "sequence", "cluster", "helix", "strand", "confidence", "neff", "model"}
 _NOT_LABELS = re.compile(r" |^[-+]?\d+[.,]\d+(?:[eE][-+]?\d+)?$")  # Prose, or a measurement.
 _FORMULA_STARTS = ("=", "+", "-", "@", "'")
 _LOOPS = {"ss8": str.maketrans(" -~CP", "LLLLL"), "ss3": str.maketrans(" -~L", "CCCC")}
@@ -174,7 +174,7 @@ def _protein(id: str, cell: str, others: dict[str, str], origin: str) -> Protein
 
 def is_track(name: str, rows: list[Row]) -> bool:
     """Whether most of a column is a character a residue, so that the rest must be mistakes."""
-    if name in TRACKS or name in _NOT_TRACKS:
+    if name in TRACKS or name in NOT_TRACKS:
         return name in TRACKS
     fits = [
         abs(len(cell) - len(protein)) <= len(protein) // 25 and not _NOT_LABELS.search(cell)

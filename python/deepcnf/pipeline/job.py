@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from deepcnf.io.reading import input_files, read_proteins
 from deepcnf.io.text import AnyPath, split_name
 from deepcnf.io.writers import Format
 from deepcnf.model import Model, Runtime, load_model
-from deepcnf.pipeline.output import goes_to_stream, write_output, write_stream
+from deepcnf.pipeline.output import file_stem, goes_to_stream, write_output, write_stream
 from deepcnf.pipeline.stream import predict_stream
 from deepcnf.pipeline.workspace import open_workspace
 from deepcnf.records import Prediction, Protein
@@ -41,7 +42,8 @@ class Summary:
 class Job:
     """The options of `deepcnf predict`, under the same names. An `output` of `-` is stdout.
 
-    The `shard` (I, N) is every Nth record, starting at the Ith.
+    The `shard` (I, N) is every Nth record, starting at the Ith; in a format with files for
+    each protein, a hash of their name decides.
     """
 
     inputs: Iterable[AnyPath]
@@ -76,7 +78,7 @@ class Job:
         writer = form.writer(model.tracks)
         files = input_files(self.inputs)
         self._check(files, model, writer.suffixes)
-        proteins = self._read(files, summary, on_invalid)
+        proteins = self._read(files, bool(writer.suffixes), summary, on_invalid)
         if goes_to_stream(output):
             with closing(self.predict(model, proteins, progress)) as predictions:
                 write_stream(predictions, writer, output)
@@ -137,9 +139,16 @@ class Job:
         refuse_overwrite(self.output, exposed)
 
     def _read(
-        self, files: list[str], summary: Summary, on_invalid: Callable[[InputError], object] | None
+        self,
+        files: list[str],
+        by_name: bool,
+        summary: Summary,
+        on_invalid: Callable[[InputError], object] | None,
     ) -> Iterator[Protein]:
-        """This shard's proteins. Bad records are dealt out too, so each is reported once."""
+        """This shard's proteins. Bad records are dealt out too, so each is reported once.
+
+        `by_name` keeps clashing file names in one shard, so that shards can share a folder.
+        """
         number, of = self.shard
         mine = (position % of == number % of for position in count(1))
 
@@ -152,7 +161,10 @@ class Job:
                     raise error
 
         for protein in read_proteins(files, profiles=self.profiles, on_invalid=refuse):
-            if next(mine):
+            taken = next(mine)
+            if by_name:
+                taken = zlib.crc32(file_stem(protein.id).lower().encode()) % of == number % of
+            if taken:
                 summary.proteins += 1
                 summary.residues += len(protein)
                 yield protein

@@ -78,6 +78,11 @@ def write_output(predictions: Iterable[Prediction], writer: Writer, workspace: W
     publish(finished, workspace.target)
 
 
+def file_stem(id: str) -> str:
+    """The name of a protein's own files, unless it is taken."""
+    return re.sub(r"[^\w.-]|^[.-]|^$", "_", id[:MAX_STEM], flags=re.ASCII)
+
+
 def _write_files(
     predictions: Iterable[Prediction], writer: PerProteinWriter, workspace: Workspace
 ) -> None:
@@ -91,7 +96,7 @@ def _write_files(
     packed = f".{writer.compression}" if writer.compression else ""
     for block in blocks(predictions, writer.block_residues):
         for number, prediction in enumerate(block, workspace.mark.proteins + 1):
-            stem = re.sub(r"[^\w.-]|^[.-]|^$", "_", prediction.id[:MAX_STEM], flags=re.ASCII)
+            stem = file_stem(prediction.id)
             for suffix, pieces in writer.files(prediction).items():
                 # The file system knows the names in use, and whether it tells case apart.
                 if (path := folder / f"{stem}{suffix}{packed}").exists():

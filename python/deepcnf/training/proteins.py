@@ -43,9 +43,10 @@ def train(
     `resume` continues from. `on_record` gets each record of the log, a resumed run's earlier
     ones included, and `on_progress` the share of the current stage that is done.
     """
+    paths = _paths(tables)
     if not isinstance(recipe, Recipe):
-        recipe = Recipe() if recipe is None else Recipe.read(recipe)
-    recipe = recipe.override(_paths(tables), _paths(validation), max_iter)
+        recipe = Recipe() if recipe is None else Recipe.read(recipe, own_data=bool(paths))
+    recipe = recipe.override(paths, _paths(validation), max_iter)
     runtime = runtime or Runtime()
     if resume and output is None:
         raise InputError("resume needs output, beside which the checkpoint lies")

@@ -12,6 +12,7 @@ from types import UnionType
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from deepcnf.errors import InputError
+from deepcnf.io.table import NOT_TRACKS
 from deepcnf.model.file import BUNDLED, bundled_names
 
 
@@ -145,6 +146,12 @@ class Recipe:
     def __post_init__(self) -> None:
         _check(self, "holdout hide_profile mutate", 0, 1)
         _check(self, "seed", 0)
+        for name in self.tracks:
+            if name != name.lower() or name in NOT_TRACKS:
+                raise InputError(
+                    f"a track cannot be called {name}: names are lower-case, "
+                    "and not those of a table's other columns"
+                )
         if not self.stages:
             raise InputError("stages is empty")
         if self.init and any(stage.pretrain for stage in self.stages):
@@ -153,15 +160,20 @@ class Recipe:
             raise InputError("only the first stage can pretrain")
 
     @classmethod
-    def read(cls, recipe: str | os.PathLike[str]) -> Recipe:
-        """Read a TOML file, or the recipe of a bundled model by its name."""
+    def read(cls, recipe: str | os.PathLike[str], *, own_data: bool = False) -> Recipe:
+        """Read a TOML file, or the recipe of a bundled model by its name.
+
+        For a caller's `own_data`, a bundled recipe gives its features, network and optimiser, and
+        leaves out what is made for its own tables.
+        """
         names = sorted(path.stem for path in BUNDLED.glob("*.toml"))
         path = BUNDLED / f"{recipe}.toml" if recipe in names else Path(recipe)
         if not path.exists():
             raise InputError(f"{recipe}: neither a file nor a bundled recipe ({', '.join(names)})")
         try:
             text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
-            return cls.from_dict(tomllib.loads(text))._with_paths(
+            read = cls.from_dict(tomllib.loads(text))
+            return (read._method() if own_data and recipe in names else read)._with_paths(
                 lambda name: str(path.parent / Path(os.path.expandvars(name)).expanduser())
             )
         except (InputError, tomllib.TOMLDecodeError) as error:
@@ -176,6 +188,12 @@ class Recipe:
         own = _convert(keys.get("stages", [{}]), list[dict[str, Any]], "stages")
         recipe: Recipe = _convert(keys | {"stages": [shared | stage for stage in own]}, cls, "")
         return recipe
+
+    def _method(self) -> Recipe:
+        stage = self.stages[0]
+        l2 = None if stage.optimizer == "lbfgs" else stage.l2
+        stages = [replace(stage, l2=l2, residues=None, batch=None)]
+        return replace(self, name=None, tracks={}, stages=stages, validation=[], holdout=0.0)
 
     def override(self, tables: list[str], validation: list[str], max_iter: int | None) -> Recipe:
         """The recipe with those of a caller's choices that were made."""

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -121,6 +123,11 @@ class Tables:
     def __init__(self, recipe: Recipe) -> None:
         if not all(stage.tables for stage in recipe.stages):
             raise InputError("nothing to train on: give a table, or list tables in the recipe")
+        for path in recipe.paths:
+            if (unset := re.search(r"\$\{?(\w+)", path)) and not Path(path).exists():
+                raise InputError(
+                    f"{Path(path).name}: the recipe's path needs ${unset[1]} to be set"
+                )
         self.recipe = recipe
         self.proteins = {path: read_table(path) for path in recipe.paths}
         paths = dict.fromkeys(table.path for stage in recipe.stages for table in stage.tables)
@@ -144,6 +151,8 @@ class Tables:
         for name, head in (self.recipe.tracks or dict.fromkeys(defaults, Head())).items():
             column = head.column or name
             track = Track(column, head.states or alphabets.get(column, ""))
+            if column in TRACKS and sorted(track.states) == sorted(TRACKS[column].states):
+                track = TRACKS[column]  # Their order is what `ss3` and the writers rely on.
             tracks.append(Track(name, track.states))
             stand_in = STAND_INS[track][0] if track in STAND_INS else track
             if track.name not in present and stand_in.name not in present:
