@@ -8,7 +8,7 @@ import deepcnf
 from deepcnf.errors import InputError, TrainingError
 from deepcnf.io import read_table
 from deepcnf.model import Runtime
-from deepcnf.records import SS8, Track
+from deepcnf.records import AMINO_ACIDS, SS8, Track
 from deepcnf.training import Recipe, train
 
 SMALL = {"layers": 2, "width": 16, "window": 3}
@@ -250,3 +250,19 @@ def test_the_output_is_checked_first(table, tmp_path):
         train(path, output=path)
     with pytest.raises(InputError, match="folder"):
         train(path, output=tmp_path / "missing" / "m.safetensors")
+
+
+def test_calibration_follows_the_noise_of_the_validation_labels(table):
+    def spoil(rows):
+        for row in rows[::3]:
+            row["ss8"] = row["ss8"][::-1]
+
+    def confidence(validation, calibrate):
+        settings = recipe(calibrate=calibrate, training={"rate": 0.02, "validate_every": 10**6})
+        return train(table(), settings, validation=validation).predict(AMINO_ACIDS).confidence
+
+    clean, noisy = table("clean", seed=1), table("noisy", seed=1, edit=spoil)
+    assert confidence(noisy, True) < confidence(noisy, False) == confidence(clean, False)
+    assert confidence(clean, False) < confidence(clean, True)
+    with pytest.raises(InputError, match="calibrate needs validation"):
+        train(table(), recipe(calibrate=True))

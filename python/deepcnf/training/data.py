@@ -1,4 +1,4 @@
-"""Training data, whatever its kind: how it is encoded, weighted, sampled and scored."""
+"""Training data, whatever its kind: how it is encoded, weighted and sampled."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from deepcnf.model import Chains, Labels, Network
+from deepcnf.model import Chains, Labels
 from deepcnf.model.predictor import BATCH_FEATURES
 
 CHUNK_RESIDUES = 1 << 15
@@ -134,25 +134,3 @@ class Dataset:
         for part in chunks(self.lengths, task.width):
             examples = self.examples[part]
             yield task.chains(examples), task.labels(examples, self.shares[part])
-
-
-def validate(network: Network, task: Task, data: Dataset) -> dict[str, Any]:
-    """The mean of −log P(label) over labelled residues, and each track's accuracy in percent.
-
-    The loss is taken from the marginals, since they decide the labels and are what users see,
-    and weights tracks as training does. Accuracy counts the labels that name a single state.
-    """
-    totals = np.zeros((len(task.names), 4))
-    for chains, labels in data.batches(task):
-        heads = zip(totals, network.decode(chains), labels.codes, labels.sets, strict=True)
-        for total, decoded, codes, sets in heads:
-            states = sets.shape[1]
-            allowed = (decoded.probabilities * sets[codes]).sum(axis=1)[codes != states]
-            loss = -np.log(np.maximum(allowed, 1e-30)).sum(dtype=np.float64)
-            total += loss, allowed.size, (decoded.states == codes).sum(), (codes < states).sum()
-    losses, labelled, right, exact = totals.T
-    accuracy = zip(task.names, right.tolist(), exact.tolist(), strict=True)
-    return {
-        "validation_loss": float((task.weights * losses).sum() / (task.weights * labelled).sum()),
-        "accuracy": {name: 100 * hits / count for name, hits, count in accuracy if count},
-    }

@@ -14,10 +14,11 @@ import numpy as np
 from deepcnf.errors import InputError
 from deepcnf.model import Architecture, Network, Objective, Runtime
 from deepcnf.training.checkpoint import Checkpoint, State
-from deepcnf.training.data import Dataset, Task, validate
+from deepcnf.training.data import Dataset, Task
 from deepcnf.training.lbfgs import Stop
 from deepcnf.training.optimizers import Phase
 from deepcnf.training.recipe import CrossValidation, Stage
+from deepcnf.training.validation import validate
 from deepcnf.training.weights import Weights, random_weights
 
 Record = dict[str, Any]

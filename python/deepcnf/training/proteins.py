@@ -20,6 +20,7 @@ from deepcnf.training.checkpoint import Checkpoint, State
 from deepcnf.training.fit import Fit, Plan, Record
 from deepcnf.training.recipe import Head, Recipe, Shape
 from deepcnf.training.tables import ProteinTask, Tables
+from deepcnf.training.validation import calibrate
 from deepcnf.training.weights import Weights, initial_weights
 
 File = str | os.PathLike[str]
@@ -48,6 +49,8 @@ def train(
         recipe = Recipe() if recipe is None else Recipe.read(recipe, own_data=bool(paths))
     recipe = recipe.override(paths, _paths(validation), max_iter)
     runtime = runtime or Runtime()
+    if recipe.calibrate and not (recipe.validation or recipe.holdout):
+        raise InputError("calibrate needs validation tables or a holdout")
     if resume and output is None:
         raise InputError("resume needs output, beside which the checkpoint lies")
     if output:
@@ -81,7 +84,10 @@ def train(
     plan: Plan = list(zip(recipe.stages, datasets, strict=True))
     if recipe.cross_validation:
         plan = fit.choose_l2(start, plan, recipe.cross_validation)
-    weights = _finish(fit.run(start, plan), heads, recipe.save_as)
+    weights = fit.run(start, plan)
+    if recipe.calibrate:
+        weights = calibrate(weights, task, scored, runtime)
+    weights = _finish(weights, heads, recipe.save_as)
 
     ends = [dict(record, seconds=None) for record in state.history if "stop" in record]
     stages = [{key: value for key, value in end.items() if value is not None} for end in ends]

@@ -139,6 +139,7 @@ class Recipe:
     holdout: float = 0.0
     hide_profile: float = 0.0
     mutate: float = 0.0
+    calibrate: bool = False
     cross_validation: CrossValidation | None = None
     save_as: Literal["float16", "float32", "float64"] | None = None
     seed: int = 0
@@ -193,7 +194,9 @@ class Recipe:
         stage = self.stages[0]
         l2 = None if stage.optimizer == "lbfgs" else stage.l2
         stages = [replace(stage, l2=l2, residues=None, batch=None)]
-        return replace(self, name=None, tracks={}, stages=stages, validation=[], holdout=0.0)
+        return replace(
+            self, name=None, tracks={}, stages=stages, validation=[], holdout=0.0, calibrate=False
+        )
 
     def override(self, tables: list[str], validation: list[str], max_iter: int | None) -> Recipe:
         """The recipe with those of a caller's choices that were made."""
