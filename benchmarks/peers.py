@@ -27,8 +27,6 @@ Runs = Iterator[Callable[[], Any]]
 BATCHES = ((1, 512), (1, 2048), (8, 512))
 """The counts and lengths of chains that a peer may choose from."""
 
-torch.set_num_threads(1)
-
 
 def _graphs(network: Network, features: Array) -> Iterator[tuple[bytes, Array]]:
     """Our export with fixed shapes; then as images one pixel high, which have their own kernels."""

@@ -46,7 +46,7 @@ def race(
         for name, work in others.items():
             rates[name] = max(rates[name], work.rate(0.03))
         if ours.residues < 5000:
-            ours.run()  # The others' short calls are repeated too, and find their caches warm.
+            ours.rate(0.03)  # The others' short calls are repeated too, and find their caches warm.
 
     benchmark.pedantic(ours.run, setup=take_turns, rounds=rounds)
     rate: float = ours.residues / benchmark.stats.stats.min

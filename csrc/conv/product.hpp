@@ -73,19 +73,22 @@ struct RegisterProduct : Cells {
       if (vectors < Vectors) return panel<Vectors - 1>(p, column, vectors);
     }
     constexpr int kRows = least(kAccumulators / Vectors, 8);
-    // While this panel is in use, each block of rows fetches a line a cell of the next.
+    // While this panel is in use, the blocks of rows take equal turns at fetching the next.
     const float* next = p.right + (column + Vectors * kLanes) * p.cells;
-    const float* last = next + (kPanelVectors * kLanes - 16) * p.cells;
-    for (Index row = 0; row < p.rows; row += kRows) {
-      block<kRows, Vectors>(p, row, column, next);
-      if (next < last) next += 16 * p.cells;
+    const Index blocks = ceil_div(p.rows, kRows);
+    const Index pace = least(ceil_div(kPanelVectors * kLanes, blocks), 32);
+    for (Index b = 0, row = 0; b < blocks; ++b, next += pace * p.cells) {
+      const Index rows = ceil_div(p.rows - row, blocks - b);
+      block<kRows, Vectors>(p, row, rows, column, next, pace);
+      row += rows;
     }
   }
 
   template <int Rows, int Vectors>
-  static void block(const Product& p, Index row, Index column, const float* ahead) {
+  static void block(const Product& p, Index row, Index rows, Index column, const float* ahead,
+                    Index pace) {
     if constexpr (Rows > 1) {
-      if (p.rows - row < Rows) return block<Rows - 1, Vectors>(p, row, column, ahead);
+      if (rows < Rows) return block<Rows - 1, Vectors>(p, row, rows, column, ahead, pace);
     }
     const Index row_step = p.row_step, cell_step = p.cell_step, stride = p.stride;
     const float* left = p.left + row * row_step;
@@ -101,6 +104,7 @@ struct RegisterProduct : Cells {
 #pragma GCC unroll 2
     for (Index cell = p.cells; cell > 0; --cell) {
       __builtin_prefetch(ahead, 0, 2);
+      __builtin_prefetch(ahead + 16, 0, 2);
       Vec b[Vectors];
       DEEPCNF_UNROLL
       for (int v = 0; v < Vectors; ++v) b[v] = load(right + v * kLanes);
@@ -112,7 +116,7 @@ struct RegisterProduct : Cells {
           sums[r * Vectors + v] = Cells::multiply_add(a, b[v], sums[r * Vectors + v]);
         }
       }
-      left += cell_step, right += Vectors * kLanes, ahead += 16;
+      left += cell_step, right += Vectors * kLanes, ahead += pace;
     }
     float* out = p.out + corner;
     DEEPCNF_UNROLL
