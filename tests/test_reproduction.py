@@ -45,6 +45,9 @@ def folder(tmp_path_factory):
                 f">{p.id}\n{p.sequence}\n>other\n{p.sequence[:-5]}AAAAA\n"
             )
             archive.add(folder / "one.a3m", f"{p.id}.a3m")
+    (folder / "proteomes").mkdir()
+    fasta = EXAMPLE.with_name("proteins.fasta").read_bytes()
+    (folder / "proteomes/ecoli.fasta.gz").write_bytes(gzip.compress(fasta))
     return folder
 
 

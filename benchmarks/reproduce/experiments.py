@@ -128,7 +128,9 @@ def encodings(study: Study) -> Iterator[Row]:
         return [result._asdict() for result in comparison.run(training, tests)]
 
     for name in ENCODINGS:
-        comparison = Comparison([name], chains=study.families)
+        # The training set is too small to learn 8,000 vectors from.
+        corpus = f":{study.data}/proteomes/ecoli.fasta.gz" if "protvec" in name else ""
+        comparison = Comparison([name + corpus], chains=study.families)
         threaded = partial(run, replace(comparison, runtime=study.runtime), tests)
         for row in study.once(comparison, threaded):
             figures = {key: row[key] for key in ("q3", "low", "high", "sov", "columns")}
