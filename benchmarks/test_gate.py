@@ -26,7 +26,7 @@ from deepcnf.records import AMINO_ACIDS
 BASELINE = Path(__file__).with_name("baseline.json")
 MARGIN = 0.86
 """The share of its baseline that a ratio must reach; a slowdown of 30% leaves 0.77."""
-ATTEMPTS, TURNS = 10, 3
+ATTEMPTS, TURNS = 20, 3
 LENGTHS = [90, 150, 240, 310, 420, 580, 1100]
 FLOORS = {
     "portable": {"prediction": 2.0, "gradient": 1.5, "predict_many": 0.5},
@@ -80,6 +80,7 @@ def test_speed_has_not_fallen(benchmark, runtime, name):
             rates = np.maximum(rates, [w.rate(clock=time.process_time) for w in (ours, yardstick)])
         if (ratio := rates[0] / rates[1]) >= needed and not writing:
             break
+        time.sleep(1)  # Other tenants of a shared machine are busy for seconds at a time.
     benchmark.extra_info.update(
         rate=rates[0], others={"eigen": rates[1]}, ratio=ratio, target=needed
     )
