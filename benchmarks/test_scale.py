@@ -71,7 +71,7 @@ def test_training_memory(benchmark, data, tmp_path):
 def test_two_dask_workers(benchmark, proteome, tmp_path):
     from deepcnf.pipeline.cluster import PART_RESIDUES, local_cluster
 
-    count = np.searchsorted(np.cumsum([len(p) + 16 for p in proteome]), 7.9 * PART_RESIDUES)
+    count = np.searchsorted(np.cumsum([len(p) + 16 for p in proteome]), 19.9 * PART_RESIDUES)
     proteins = proteome[:count]
     job = Job([write_fasta(tmp_path / "in.fasta", proteins)], tmp_path / "out")
     with local_cluster(Runtime(1)) as one, local_cluster(Runtime(2)) as two:
