@@ -23,6 +23,7 @@ template <class T>
 using Mutable = py::array_t<T, py::array::c_style>;
 using Codes = std::optional<Array<std::uint8_t>>;
 using LayerTuples = std::vector<std::tuple<Index, Index, Index, std::string, bool>>;
+using Targets = std::optional<std::map<std::size_t, Array<float>>>;
 using Merges = std::vector<std::pair<Index, std::vector<Index>>>;
 
 void require(bool condition, const char* message) {
@@ -161,8 +162,8 @@ py::tuple evaluate(Objective<Real>& objective, const Array<Real>& weights,
                    const Array<Real>& features, const Array<Index>& offsets, const Codes& codes,
                    const std::vector<Array<std::uint16_t>>& labels,
                    const std::vector<Array<bool>>& sets,
-                   const std::optional<Array<double>>& chain_weights, double dropout,
-                   std::uint64_t seed, int threads) {
+                   const std::optional<Array<double>>& chain_weights, const Targets& targets,
+                   double dropout, std::uint64_t seed, int threads) {
   const Network& network = objective.network();
   const Batch<Real> batch = to_batch(network, features, offsets, codes);
   const std::size_t heads = network.heads.size();
@@ -174,6 +175,16 @@ py::tuple evaluate(Objective<Real>& objective, const Array<Real>& weights,
                         dropout,        seed};
   for (std::size_t h = 0; h < heads; ++h) {
     problem.tracks.push_back(to_track(labels[h], sets[h], batch.rows(), network.heads[h].states));
+  }
+  if (targets) {
+    for (const auto& [h, rows] : *targets) {
+      require(h < heads, "targets name no head");
+      require_shape(rows, {batch.rows(), network.heads[h].states}, "a table of targets");
+      require(std::all_of(rows.data(), rows.data() + rows.size(),
+                          [](float q) { return q >= 0 && q <= 1; }),
+              "targets must be from 0 to 1");
+      problem.tracks[h].targets = rows.data();
+    }
   }
   Array<Real> gradient(network.size);
   Real* sums = gradient.mutable_data();

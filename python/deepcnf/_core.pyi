@@ -80,6 +80,7 @@ class Objective32:
         labels: Sequence[NDArray[np.uint16]],
         sets: Sequence[NDArray[np.bool_]],
         chain_weights: NDArray[Any] | None,
+        targets: dict[int, NDArray[np.float32]] | None,
         dropout: float,
         seed: int,
         threads: int,

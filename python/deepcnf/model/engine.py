@@ -119,11 +119,13 @@ class Labels(NamedTuple):
 
     Each of `sets` has a row for each label, true in the columns of the states that it allows.
     `weights[k, h]` multiplies the loss of chain k on head h, and is 1 by default.
+    A head in `targets` is a softmax, and learns those probabilities, a row a residue, instead.
     """
 
     codes: Sequence[NDArray[np.uint16]]
     sets: Sequence[NDArray[np.bool_]]
     weights: NDArray[Any] | None = None
+    targets: dict[int, NDArray[np.float32]] | None = None
 
 
 class Decoded(NamedTuple):

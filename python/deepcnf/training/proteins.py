@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from deepcnf.training.checkpoint import Checkpoint, State
 from deepcnf.training.fit import Fit, Plan, Record
 from deepcnf.training.recipe import Head, Recipe, Shape
 from deepcnf.training.tables import ProteinTask, Tables
+from deepcnf.training.teacher import Teacher
 from deepcnf.training.validation import calibrate
 from deepcnf.training.weights import Weights, initial_weights
 
@@ -61,9 +63,12 @@ def train(
     heads = _heads(recipe, tracks)
     features = _features(recipe, init, data.training, runtime)
     task = ProteinTask(features, heads, recipe.hide_profile, recipe.mutate)
-    datasets, scored = data.datasets(task)
+    progress = on_progress and (lambda done, total: on_progress(done / total))
+    taught = list(task.taught.values())
+    teachers = {name: Teacher(name, taught, runtime, progress) for name in recipe.teachers}
+    datasets, scored = data.datasets(task, teachers)
     used = dict.fromkeys(protein for part in (*datasets, scored) for protein in part.examples)
-    features.prepare(list(used), on_progress and (lambda done, total: on_progress(done / total)))
+    features.prepare(list(used), progress)
     # A protein that lacks an array should be refused now, not hours later when it is drawn.
     features.encode(list({frozenset(protein.arrays): protein for protein in used}.values()))
     start = initial_weights(_architecture(recipe, init, task), task, datasets[0], recipe.seed)
@@ -72,7 +77,9 @@ def train(
     for index in task.plain:
         start.head(index)[2][...] = 0
 
-    provenance = {"recipe": recipe.describe(), "init": init.label if init else None}
+    provenance: dict[str, Any] = {"recipe": recipe.describe(), "init": init.label if init else None}
+    if teachers:
+        provenance["teachers"] = [teacher.label for teacher in teachers.values()]
     identity = {"recipe": json.dumps(provenance), "data": data.digest()}
     identity["precision"] = runtime.precision
     checkpoint = Checkpoint(Path(f"{output}.checkpoint"), identity) if output else None
@@ -109,7 +116,7 @@ def _paths(files: File | Iterable[File]) -> list[str]:
 
 def _check_output(output: Path, recipe: Recipe) -> None:
     """Refuse now what saving would refuse after hours."""
-    refuse_overwrite(output, [*recipe.paths, recipe.init])
+    refuse_overwrite(output, [*recipe.paths, *recipe.teachers, recipe.init])
     if output.is_dir() or not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
         raise InputError(f"{output}: not a file in a folder that can be written to")
 
@@ -118,6 +125,8 @@ def _heads(recipe: Recipe, tracks: list[Track]) -> dict[Track, Head]:
     heads = {track: recipe.tracks.get(track.name, Head()) for track in tracks}
     if all(head.auxiliary for head in heads.values()):
         raise InputError("every track is auxiliary, so the model would predict nothing")
+    if any(head.taught for head in heads.values()) != bool(recipe.teachers):
+        raise InputError("a taught track needs a table with a teacher, and a teacher a taught track")
     for track, head in heads.items():
         if foreign := set(head.class_weights) - set(track.states):
             raise InputError(f"class_weights: {min(foreign)!r} is not a state of {track.name}")

@@ -29,12 +29,14 @@ class Table:
 
     `families` keeps one chain from each of the first so many families that no earlier table of
     the stage has. Without `validate`, its held-out families are left out but not scored.
+    `teacher` is a model whose probabilities for its proteins the taught heads learn.
     """
 
     path: str
     weight: float = 1.0
     families: int | None = None
     validate: bool = True
+    teacher: str | None = None
 
     def __post_init__(self) -> None:
         _check(self, "weight", 1e-6, 1000)
@@ -46,12 +48,14 @@ class Head:
     """How a track is trained. An `auxiliary` one is left out of the finished model.
 
     Its labels come from `column`, by default the one with its name. Without `crf`, its
-    transitions stay at zero, which makes it a softmax at each residue.
+    transitions stay at zero, which makes it a softmax at each residue. A `taught` head is a
+    softmax too, and learns a teacher's probabilities for that column in place of its labels.
     """
 
     states: str | None = None
     column: str | None = None
     crf: bool = True
+    taught: bool = False
     weight: float = 1.0
     auxiliary: bool = False
     class_weights: dict[str, float] = field(default_factory=dict)
@@ -212,6 +216,11 @@ class Recipe:
         training = [table.path for stage in self.stages for table in stage.tables]
         return list(dict.fromkeys(training + self.validation))
 
+    @property
+    def teachers(self) -> list[str]:
+        named = (table.teacher for stage in self.stages for table in stage.tables)
+        return list(dict.fromkeys(filter(None, named)))
+
     def describe(self) -> dict[str, Any]:
         """The recipe as JSON, with files under their names alone.
 
@@ -220,13 +229,15 @@ class Recipe:
         return dict(_choices(self._with_paths(lambda path: Path(path).name)))
 
     def _with_paths(self, change: Any) -> Recipe:
-        stages = [
-            replace(stage, tables=[replace(t, path=change(t.path)) for t in stage.tables])
-            for stage in self.stages
-        ]
-        init = self.init if self.init in (None, *bundled_names()) else change(self.init)
+        def model(name: str | None) -> Any:
+            return name if name in (None, *bundled_names()) else change(name)
+
+        def table(old: Table) -> Table:
+            return replace(old, path=change(old.path), teacher=model(old.teacher))
+
+        stages = [replace(stage, tables=list(map(table, stage.tables))) for stage in self.stages]
         validation = [change(path) for path in self.validation]
-        return replace(self, stages=stages, init=init, validation=validation)
+        return replace(self, stages=stages, init=model(self.init), validation=validation)
 
 
 def _choices(value: Any) -> Any:

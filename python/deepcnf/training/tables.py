@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +16,12 @@ from deepcnf.errors import InputError
 from deepcnf.features import Features
 from deepcnf.features.profiles import relative
 from deepcnf.io import read_table
-from deepcnf.model import Chains
+from deepcnf.model import Chains, Labels
 from deepcnf.model.predictor import encode
 from deepcnf.records import MAPPINGS, PROFILE_KINDS, SS3, SS8, TRACKS, UNKNOWN, Protein, Track
 from deepcnf.training.data import Dataset, Source, Task, label_sets
 from deepcnf.training.recipe import Head, Recipe, Stage
+from deepcnf.training.teacher import Teacher, targets
 
 _PAIRS = list(zip(SS8.states, MAPPINGS["standard"], strict=True))
 STAND_INS = {
@@ -42,8 +44,9 @@ class ProteinTask(Task):
         self.features, self.hide_profile, self.mutate = features, hide_profile, mutate
         self.names = [track.name for track in tracks]
         self.weights = np.array([head.weight for head in tracks.values()])
-        self.plain = [index for index, head in enumerate(tracks.values()) if not head.crf]
+        self.plain = [k for k, head in enumerate(tracks.values()) if head.taught or not head.crf]
         self.sets = []
+        self.taught: dict[int, Track] = {}
         self._columns: list[dict[str, dict[int, int]]] = []
         for (name, states), head in tracks.items():
             track = Track(head.column or name, states)
@@ -57,8 +60,10 @@ class ProteinTask(Task):
                     choices.append([track.states.index(state) for state in allowed])
                     code = choices[-1][0] if len(allowed) == 1 else size + len(choices)
                     columns[other.name][ord(letter)] = code
+            if head.taught:
+                self.taught[len(self.sets)] = track
             self.sets = [*self.sets, label_sets(size, choices)]
-            self._columns.append(columns)
+            self._columns.append({} if head.taught else columns)
 
     @property
     def width(self) -> int:
@@ -89,6 +94,10 @@ class ProteinTask(Task):
                 codes = np.where(codes == unknown, given, codes)
             heads.append(codes)
         return heads
+
+    def labels(self, examples: Sequence[Protein], shares: NDArray[Any] | None = None) -> Labels:
+        taught = {index: targets(examples, track) for index, track in self.taught.items()}
+        return super().labels(examples, shares)._replace(targets=taught)
 
     def is_labelled(self, protein: Protein) -> bool:
         """Whether it has a label to learn from. Letters outside an alphabet are refused."""
@@ -155,7 +164,7 @@ class Tables:
                 track = TRACKS[column]  # Their order is what `ss3` and the writers rely on.
             tracks.append(Track(name, track.states))
             stand_in = STAND_INS[track][0] if track in STAND_INS else track
-            if track.name not in present and stand_in.name not in present:
+            if not head.taught and track.name not in present and stand_in.name not in present:
                 raise InputError(f"no training table has labels for the track {track.name}")
             if len(set(track.states) - {UNKNOWN}) != len(track.states):
                 raise InputError(f"the states of {track.name} must differ, and not be {UNKNOWN}")
@@ -163,17 +172,22 @@ class Tables:
             raise InputError(f"{self.recipe.paths[0]}: no labels to train on")
         return tracks
 
-    def datasets(self, task: ProteinTask) -> tuple[list[Dataset], Dataset]:
+    def datasets(
+        self, task: ProteinTask, teachers: Mapping[str, Teacher]
+    ) -> tuple[list[Dataset], Dataset]:
         """The data of each stage, and the validation data.
 
         That is the validation tables, and a chain of each family held out of the last stage.
         """
-        usable = {}
-        for path, proteins in self.proteins.items():
-            usable[path] = [protein for protein in proteins if task.is_labelled(protein)]
+        usable = {
+            path: [protein for protein in proteins if task.is_labelled(protein)]
+            for path, proteins in self.proteins.items()
+        }
+        plain = [t.path for stage in self.recipe.stages for t in stage.tables if not t.teacher]
+        for path in plain + self.recipe.validation:
             if not usable[path]:
                 raise InputError(f"{path}: no labels for {', '.join(task.names)}")
-        stages = [self._stage(stage, usable) for stage in self.recipe.stages]
+        stages = [self._stage(stage, usable, teachers) for stage in self.recipe.stages]
         scored = [protein for path in self.recipe.validation for protein in usable[path]]
         for table in self.recipe.stages[-1].tables:
             if table.validate:
@@ -183,14 +197,19 @@ class Tables:
             raise InputError(f"too few families to hold out {self.recipe.holdout:.1%} of them")
         return stages, Dataset([Source(scored, range(len(scored)))])
 
-    def _stage(self, stage: Stage, usable: dict[str, list[Protein]]) -> Dataset:
+    def _stage(
+        self, stage: Stage, usable: dict[str, list[Protein]], teachers: Mapping[str, Teacher]
+    ) -> Dataset:
         sources: list[Source] = []
         for table in stage.tables:
-            proteins = [p for p in usable[table.path] if not self._is_held_out(family_of(p))]
+            offered = (self.proteins if table.teacher else usable)[table.path]
+            proteins = [p for p in offered if not self._is_held_out(family_of(p))]
             if table.families:
                 taken = {family for source in sources for family in source.families}
                 fresh = (protein for protein in proteins if family_of(protein) not in taken)
                 proteins = _first_of_each_family(fresh)[: table.families]
+            if table.teacher:
+                proteins = teachers[table.teacher].teach(proteins)
             families = [family_of(protein) for protein in proteins]
             sources.append(Source(proteins, families, table.weight))
         return Dataset(sources)
