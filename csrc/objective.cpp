@@ -57,9 +57,10 @@ class Objective<Real>::Share {
   explicit Share(const Objective& objective)
       : network_(objective.network_),
         kernel_(objective.kernel_),
-        inputs_(network_.layers.size() + 1),
-        packed_(2 * network_.layers.size()) {}
+        shared_(objective.packed_),
+        inputs_(network_.layers.size() + 1) {}
 
+  Buffer& scratch() { return scratch_; }
   Real* own_gradient() { return reserve<Real>(gradient_, network_.size); }
 
   double evaluate(const Problem<Real>& problem, const std::vector<Index>& chains, Real* gradient,
@@ -67,12 +68,10 @@ class Objective<Real>::Share {
     std::fill_n(gradient, network_.size, Real{0});
     Index left = 0;
     for (Index chain : chains) left += problem.batch.length(chain);
-    keep_packed_ = left >= 3 * network_.slab_rows() && network_.size <= kMostParametersKept;
     double loss = 0;
     for (auto next = chains.begin(); next != chains.end();) {
       const Index target = ceil_div(left, most(left / network_.slab_rows(), 1));
       const Index* members = &*next;
-      first_slab_ = next == chains.begin();
       SlabLayout layout;
       for (; next != chains.end() && layout.rows() < target; ++next) {
         layout.add(problem.batch.offsets[*next], problem.batch.length(*next));
@@ -86,15 +85,12 @@ class Objective<Real>::Share {
  private:
   static Real* data(const Buffer& buffer) { return static_cast<Real*>(buffer.data()); }
 
-  // Packed weights are several times the size of the parameters. Keeping every layer's pays only
-  // over several slabs; otherwise each is packed just before its use, into memory that is in cache.
+  // The weights that were packed for all threads, or else a fresh packing of one layer.
   const Buffer& packed(const Problem<Real>& problem, Index k, Direction direction) {
-    Buffer& buffer = packed_[keep_packed_ ? 2 * k + (direction == Direction::backward) : 0];
-    if (first_slab_ || !keep_packed_) {
-      kernel_.pack(network_.layers[k], problem.parameters + network_.starts[k], direction, buffer,
-                   scratch_);
-    }
-    return buffer;
+    if (!shared_.empty()) return shared_[2 * k + (direction == Direction::backward)];
+    kernel_.pack(network_.layers[k], problem.parameters + network_.starts[k], direction, packed_,
+                 scratch_);
+    return packed_;
   }
 
   Dropout dropout(const Problem<Real>& problem, std::size_t k) const {
@@ -130,7 +126,7 @@ class Objective<Real>::Share {
     for (Index k = depth - 1; k >= 0; --k) {
       team.check();
       // Nothing lies under the first layer, so its weights are not read.
-      kernel_.backward(network_.layers[k], k ? packed(problem, k, Direction::backward) : packed_[0],
+      kernel_.backward(network_.layers[k], k ? packed(problem, k, Direction::backward) : packed_,
                        slab,
                        {data(inputs_[k]), data(inputs_[k + 1]), dropout(problem, k), delta,
                         k ? below : nullptr, gradient + network_.starts[k]},
@@ -188,9 +184,9 @@ class Objective<Real>::Share {
 
   const Network& network_;
   const Kernel<Real>& kernel_;
-  std::vector<Buffer> inputs_, packed_;
-  Buffer deltas_[2], lattices_, scratch_, gradient_;
-  bool keep_packed_ = false, first_slab_ = true;
+  const std::vector<Buffer>& shared_;
+  std::vector<Buffer> inputs_;
+  Buffer packed_, deltas_[2], lattices_, scratch_, gradient_;
 };
 
 template <class Real>
@@ -200,11 +196,29 @@ Objective<Real>::Objective(Network network, const Kernel<Real>& kernel)
 template <class Real>
 Objective<Real>::~Objective() = default;
 
+// Packed weights are several times the size of the parameters. Keeping every layer's pays only
+// over several slabs; otherwise each is packed just before its use, into memory that is in cache.
+template <class Real>
+void Objective<Real>::pack(const Problem<Real>& problem, Index shares, Team& team) {
+  const bool keep = problem.batch.rows() >= 3 * network_.slab_rows();
+  packed_.resize(keep && network_.size <= kMostParametersKept ? 2 * network_.layers.size() : 0);
+  std::atomic<std::size_t> next = 0;
+  team.run(shares, [&](Index share) {
+    for (std::size_t i = next++; i < packed_.size(); i = next++) {
+      if (i == 1) continue;  // Nothing lies under the first layer.
+      kernel_.pack(network_.layers[i / 2], problem.parameters + network_.starts[i / 2],
+                   i % 2 ? Direction::backward : Direction::forward, packed_[i],
+                   shares_[share].scratch());
+    }
+  });
+}
+
 template <class Real>
 double Objective<Real>::evaluate(const Problem<Real>& problem, Real* gradient, Team& team) {
   const std::lock_guard<std::mutex> lock(busy_);
   const Index count = most(least(team.threads(), problem.batch.chains), 1);
   while (Index(shares_.size()) < count) shares_.emplace_back(*this);
+  pack(problem, count, team);
   const auto hands = deal(problem.batch, count);
   std::vector<double> losses(count);
   std::vector<Real*> sums(count);

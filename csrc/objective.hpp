@@ -46,9 +46,11 @@ class Objective {
 
  private:
   class Share;
+  void pack(const Problem<Real>& problem, Index shares, Team& team);
 
   const Network network_;
   const Kernel<Real>& kernel_;
+  std::vector<Buffer> packed_;  // each layer's weights, forward then backward; or none
   std::vector<Share> shares_;
   std::mutex busy_;
 };

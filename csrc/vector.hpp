@@ -48,6 +48,18 @@ DEEPCNF_INLINE void copy(float* to, const float* from, Index count) {
   __builtin_memcpy(to, from, count * sizeof *to);
 }
 
+// Hands out consecutive parts of one buffer, each on a cache line.
+template <int N>
+struct Parts {
+  Parts(Buffer& buffer, const Index (&sizes)[N]) {
+    Index total = 0;
+    for (Index size : sizes) total += stride_of(size);
+    float* next = reserve<float>(buffer, total);
+    for (int i = 0; i < N; next += stride_of(sizes[i++])) at[i] = next;
+  }
+  float* at[N];
+};
+
 // 2ˣ = 2ⁿ · 2ᶠ with n = round(x), to a relative error of 2·10⁻⁷. It is exactly 0 from x = −127
 // down and saturates at 2¹²⁶. NaN stays NaN.
 template <class V>

@@ -33,6 +33,11 @@ struct Spectra {
 template <class Arithmetic>
 class SpectralProducts {
  public:
+  // The planes of one bin; a real bin has no `im`.
+  struct Source {
+    const float *re, *im;
+  };
+
   explicit SpectralProducts(const Transform& transform) : transform_(transform) {}
 
   // The floats in one packed real matrix of `summed` values by `other`.
@@ -56,19 +61,24 @@ class SpectralProducts {
   // The floats from one bin's right operand to the next product's.
   static Index right_size(Index rows, Index columns) { return Arithmetic::cells(rows) * columns; }
 
+  // Packs rows that are `stride` apart as a left operand, whose matrices are `size` apart.
+  static void pack_left(Source x, Index stride, Index rows, Index summed, float* left, Index size) {
+    const Index cells = Arithmetic::cells(summed), step = stride_of(cells);
+    for (Index row = 0; row < rows; ++row) {
+      for (Index cell = 0; cell < cells; cell += kLanes) {
+        const Index value = Arithmetic::first_value(cell), at = row * stride + value;
+        pack_cell(x, at, at + 16, true, value + 16 < summed, left_terms, left + row * step + cell,
+                  size);
+      }
+    }
+  }
+
   // out = x · right at one bin, for `rows` rows of x. `out` may be x.
   void multiply(const Spectra& x, Index bin, Index rows, Index summed, const float* right,
                 Index columns, const Spectra& out, float* left) const {
     const Index cells = Arithmetic::cells(summed), step = stride_of(cells);
     const Index size = round_up(rows, 16) * step;
-    const Source source = source_of(x, bin);
-    for (Index row = 0; row < rows; ++row) {
-      for (Index cell = 0; cell < cells; cell += kLanes) {
-        const Index value = Arithmetic::first_value(cell), at = row * x.stride + value;
-        pack_cell(source, at, at + 16, true, value + 16 < summed, left_terms,
-                  left + row * step + cell, size);
-      }
-    }
+    pack_left(source_of(x, bin), x.stride, rows, summed, left, size);
     products({rows, cells, columns, left, step, 1, right, nullptr, nullptr, 0}, size, bin, out);
   }
 
@@ -85,9 +95,6 @@ class SpectralProducts {
  private:
   struct Terms {
     Vec shared, for_re, for_im;
-  };
-  struct Source {
-    const float *re, *im;
   };
   static constexpr auto left_terms = [](Vec a, Vec b) { return Terms{a + b, b, a}; };
 

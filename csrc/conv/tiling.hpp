@@ -36,19 +36,21 @@ class Tiling {
   // the input, as if that were more channels.
   const Index segments, taps, step;
 
-  // Calls visit(tiles, count) on blocks of about equal size, of at most `capacity` tiles.
+  // Calls visit(tiles, count) on blocks of about equal size, of at most `capacity` tiles, which
+  // cover the chains that are longer than `floor`.
   template <class Visit>
-  void for_each_block(const Slab& slab, Index capacity, Index multiple, Visit visit) const {
+  void for_each_block(const Slab& slab, Index floor, Index capacity, Index multiple,
+                      Visit visit) const {
     Index total = 0;
     for (Index chain = 0; chain < slab.chains; ++chain) {
-      total += ceil_div(extent(slab, chain), step);
+      total += ceil_div(extent(slab, chain, floor), step);
     }
     if (total == 0) return;
     const Index size = round_up(ceil_div(total, ceil_div(total, capacity)), multiple);
     Tile tiles[kMostTiles];
     Index count = 0;
     for (Index chain = 0; chain < slab.chains; ++chain) {
-      for (Index position = 0, end = extent(slab, chain); position < end; position += step) {
+      for (Index position = 0, end = extent(slab, chain, floor); position < end; position += step) {
         tiles[count++] = {chain, position};
         if (count < size) continue;
         visit(tiles, count);
@@ -84,9 +86,9 @@ class Tiling {
     return (dilation_ == 1 ? length : ceil_div(length, dilation_)) + reach_;
   }
 
-  Index extent(const Slab& slab, Index chain) const {
+  Index extent(const Slab& slab, Index chain, Index floor) const {
     const Index n = length(slab, chain);
-    return most(least(dilation_, n) * period(n) - reach_, 0);
+    return n > floor ? least(dilation_, n) * period(n) - reach_ : 0;
   }
 
   void locate(const Slab& slab, Index chain, Index position, Index count, Index* rows) const {

@@ -4,34 +4,24 @@
 // each bin is a small matrix product over channels:
 //   Y = X · conj W        ∂X = ∂Y · Wᵀ        ∂W = Xᵀ · conj ∂Y
 // At window 11 that is 71 real products for 38 outputs, where a direct sum takes 418. Window 1
-// goes the same way with tiles of one point. Transforms and sums are float32.
+// goes back the same way with tiles of one point. Transforms and sums are float32.
 #pragma once
 
 #include "../crf/scaled.hpp"
 #include "activation.hpp"
+#include "direct.hpp"
 #include "spectra.hpp"
 #include "tiling.hpp"
 
 namespace deepcnf {
 namespace {
 
-// Hands out consecutive parts of one buffer, each on a cache line.
-template <int N>
-struct Parts {
-  Parts(Buffer& buffer, const Index (&sizes)[N]) {
-    Index total = 0;
-    for (Index size : sizes) total += stride_of(size);
-    float* next = reserve<float>(buffer, total);
-    for (int i = 0; i < N; next += stride_of(sizes[i++])) at[i] = next;
-  }
-  float* at[N];
-};
-
 template <class Arithmetic>
 class Convolution {
  public:
   explicit Convolution(const Layer& layer)
       : layer_(layer),
+        direct_(layer),
         tiling_(layer),
         products_(tiling_.transform),
         points_(tiling_.transform.size),
@@ -45,14 +35,17 @@ class Convolution {
   ~Convolution() { Arithmetic::end(); }
 
   // The packed form is the padded bias, then a right operand for each bin: conj W / n on the way
-  // forward, and Wᵀ / n on the way back.
+  // forward, and Wᵀ / n on the way back. The direct sum's taps come last.
   void pack(const float* parameters, Direction direction, Buffer& packed, Buffer& scratch) const {
     const bool back = direction == Direction::backward;
     const Index rows = back ? layer_.outputs : all_inputs_, columns = back ? all_span_ : out_span_;
     const Index size = Products::right_size(rows, columns);
-    const Parts<2> to(packed, {out_span_, transform().products() * size});
+    const Parts<3> to(packed, {out_span_, back ? transform().products() * size : spectra_size(),
+                               back ? 0 : direct_.packed_size()});
     clear(to.at[0], out_span_);
     copy(to.at[0], parameters + weight_count(), layer_.outputs);
+    if (!back) direct_.pack(parameters, to.at[2], scratch);
+    if (!back && points_ == 1) return;
     const Parts<3> parts(scratch, {widest_, taps_size(), Spectra::size(rows, points_, columns)});
     clear(parts.at[0], widest_);
     const Spectra w(parts.at[2], points_, columns);
@@ -65,14 +58,16 @@ class Convolution {
 
   void forward(const float* packed, const Slab& slab, const Forward<float>& pass,
                Buffer& scratch) const {
-    const Index capacity = points_ == 1 ? 96 : kForwardTiles;
-    const Parts<4> parts(scratch,
-                         {widest_, points_ * widest_, Spectra::size(capacity, points_, widest_),
-                          3 * Products::packed_size(all_inputs_, capacity)});
+    direct_.forward(packed, packed + stride_of(out_span_) + stride_of(spectra_size()), slab, pass,
+                    scratch);
+    if (points_ == 1) return;
+    const Parts<4> parts(
+        scratch, {widest_, points_ * widest_, Spectra::size(kForwardTiles, points_, widest_),
+                  3 * Products::packed_size(all_inputs_, kForwardTiles)});
     float *zeros = parts.at[0], *sums = parts.at[1], *left = parts.at[3];
     const Spectra x(parts.at[2], points_, widest_);
     clear(zeros, widest_);
-    for_each_block(slab, capacity, [&](const Tile* tiles, Index count) {
+    for_each_block(slab, kShortChain, kForwardTiles, [&](const Tile* tiles, Index count) {
       for (Index t = 0; t < count; ++t) analyse_input(slab, tiles[t], pass.in, zeros, x, t);
       for (Index bin = 0; bin < transform().bins(); ++bin) {
         const float* weights = packed_bin(packed, bin, all_inputs_, out_span_);
@@ -108,7 +103,7 @@ class Convolution {
       const Index size = slab.offsets[slab.chains] * stride_of(layer_.inputs);
       layer_.residual ? copy(pass.in_delta, pass.out_delta, size) : clear(pass.in_delta, size);
     }
-    for_each_block(slab, kMostTiles, [&](const Tile* tiles, Index count) {
+    for_each_block(slab, 0, kMostTiles, [&](const Tile* tiles, Index count) {
       with_unit(layer_.activation, out_span_, pass.dropout, [&](const auto unit) {
         for (Index t = 0; t < count; ++t) {
           analyse_input(slab, tiles[t], pass.in, zeros, x, t);
@@ -146,6 +141,9 @@ class Convolution {
   const Transform& transform() const { return tiling_.transform; }
   Index weight_count() const { return layer_.window * layer_.inputs * layer_.outputs; }
   Index taps_size() const { return tiling_.taps * all_span_ * out_span_; }
+  Index spectra_size() const {
+    return points_ == 1 ? 0 : transform().products() * Products::right_size(all_inputs_, out_span_);
+  }
   const float* packed_bin(const float* packed, Index bin, Index rows, Index columns) const {
     return packed + stride_of(out_span_) +
            transform().products_before(bin) * Products::right_size(rows, columns);
@@ -163,8 +161,8 @@ class Convolution {
   }
 
   template <class Visit>
-  void for_each_block(const Slab& slab, Index capacity, Visit visit) const {
-    tiling_.for_each_block(slab, capacity, Arithmetic::kRowMultiple, visit);
+  void for_each_block(const Slab& slab, Index floor, Index capacity, Visit visit) const {
+    tiling_.for_each_block(slab, floor, capacity, Arithmetic::kRowMultiple, visit);
   }
 
   // W / n, or its transpose. `taps` holds the padded weights on their way.
@@ -250,6 +248,7 @@ class Convolution {
   }
 
   const Layer layer_;
+  const DirectConvolution<Arithmetic> direct_;
   const Tiling tiling_;
   const Products products_;
   const Index points_;
