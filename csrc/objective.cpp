@@ -68,9 +68,11 @@ class Objective<Real>::Share {
     std::fill_n(gradient, network_.size, Real{0});
     Index left = 0;
     for (Index chain : chains) left += problem.batch.length(chain);
+    // With no packing to pay for, smaller slabs keep more of the activations in cache.
+    const Index rows = network_.slab_rows() / (shared_.empty() ? 1 : 2);
     double loss = 0;
     for (auto next = chains.begin(); next != chains.end();) {
-      const Index target = ceil_div(left, most(left / network_.slab_rows(), 1));
+      const Index target = ceil_div(left, most(left / rows, 1));
       const Index* members = &*next;
       SlabLayout layout;
       for (; next != chains.end() && layout.rows() < target; ++next) {

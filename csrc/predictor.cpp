@@ -78,8 +78,8 @@ Predictor<Real>::Predictor(Network network, const Kernel<Real>& kernel, const Re
 }
 
 // A long chain is cut at points that depend on its length alone. Slabs shrink towards the end of
-// the batch, so that the threads finish together. They are half as large as in training, which has
-// the weights' gradient to pay for.
+// the batch, so that the threads finish together. The weights are packed already, so half of
+// `slab_rows` is enough.
 template <class Real>
 auto Predictor<Real>::plan(const Batch<Real>& batch, int threads) const -> std::vector<Job> {
   const Index halo = network_.reach, full = network_.slab_rows() / 2,

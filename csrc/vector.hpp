@@ -40,6 +40,12 @@ DEEPCNF_INLINE void store(void* to, V value) {
   __builtin_memcpy(to, &value, sizeof value);
 }
 
+// Into the second-level cache. The address may lie past the end of the array.
+DEEPCNF_INLINE void prefetch(const float* from, Index offset) {
+  const auto address = reinterpret_cast<std::uintptr_t>(from) + offset * sizeof *from;
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
 DEEPCNF_INLINE void add_to(float* to, Vec value) { store(to, load(to) + value); }
 
 DEEPCNF_INLINE void clear(float* to, Index count) { __builtin_memset(to, 0, count * sizeof *to); }

@@ -84,10 +84,15 @@ DEEPCNF_INLINE void inverse_dft(const Vec* x, float* rows, Index stride) {
   }
 }
 
-// Transforms `span` channels of the N rows given, into planes that are `plane` apart.
+// Transforms `span` channels of the N rows given, into planes that are `plane` apart. It
+// fetches what lies `ahead` of each row meanwhile, unless that is zero.
 template <int N>
-void analyse(const float* const* rows, Index span, float* spectrum, Index plane) {
+void analyse(const float* const* rows, Index span, Index ahead, float* spectrum, Index plane) {
   for (Index column = 0; column < span; column += kLanes) {
+    if (ahead && column % 16 == 0) {
+      DEEPCNF_UNROLL
+      for (int k = 0; k < N; ++k) prefetch(rows[k], column + ahead);
+    }
     Vec x[N];
     dft<N, 1>(rows, column, x);
     DEEPCNF_UNROLL

@@ -103,8 +103,8 @@ struct RegisterProduct : Cells {
     }
 #pragma GCC unroll 2
     for (Index cell = p.cells; cell > 0; --cell) {
-      __builtin_prefetch(ahead, 0, 2);
-      __builtin_prefetch(ahead + 16, 0, 2);
+      prefetch(ahead, 0);
+      prefetch(ahead, 16);
       Vec b[Vectors];
       DEEPCNF_UNROLL
       for (int v = 0; v < Vectors; ++v) b[v] = load(right + v * kLanes);

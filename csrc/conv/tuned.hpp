@@ -112,10 +112,14 @@ class Convolution {
           for_each_output(slab, tiles[t], [&](Index j, Index at, Index batch_row) {
             const float* skip = layer_.residual ? pass.in + at : nullptr;
             float* dz = sums + j * out_span_;
+            for (Index c = 0, next = at + next_tile(layer_.outputs); c < out_span_; c += 16) {
+              prefetch(pass.out, next + c);
+              prefetch(pass.out_delta, next + c);
+            }
             unit.backward(batch_row, skip, pass.out + at, pass.out_delta + at, dz, bias_gradient);
             points[j] = dz;
           });
-          transform().analyse(points, out_span_, dy.at(0, t), dy.plane);
+          transform().analyse(points, out_span_, 0, dy.at(0, t), dy.plane);
         }
       });
       for (Index bin = 0; bin < transform().bins(); ++bin) {
@@ -141,6 +145,10 @@ class Convolution {
   const Transform& transform() const { return tiling_.transform; }
   Index weight_count() const { return layer_.window * layer_.inputs * layer_.outputs; }
   Index taps_size() const { return tiling_.taps * all_span_ * out_span_; }
+  // From a row of an activation matrix to the same point of the next tile, as a rule.
+  Index next_tile(Index channels) const {
+    return tiling_.step * layer_.dilation * stride_of(channels);
+  }
   Index spectra_size() const {
     return points_ == 1 ? 0 : transform().products() * Products::right_size(all_inputs_, out_span_);
   }
@@ -197,7 +205,7 @@ class Convolution {
       for (Index n = 0; n < points_; ++n) {
         points[n] = n < tiling_.taps ? taps + n * area + row * span : zeros;
       }
-      transform().analyse(points, span, w.at(0, row), w.plane);
+      transform().analyse(points, span, 0, w.at(0, row), w.plane);
     }
   }
 
@@ -210,7 +218,8 @@ class Convolution {
       for (Index j = 0; j < points_; ++j) {
         points[j] = rows[j] == kNoRow ? zeros : in + rows[j] * stride_of(layer_.inputs);
       }
-      transform().analyse(points, in_span_, x.at(0, row) + segment * in_span_, x.plane);
+      transform().analyse(points, in_span_, next_tile(layer_.inputs),
+                          x.at(0, row) + segment * in_span_, x.plane);
     }
   }
 
