@@ -16,7 +16,6 @@ from deepcnf.model import Network, Runtime
 from deepcnf.model.file import bundled_names
 
 peers = pytest.importorskip("benchmarks.peers", reason="needs the bench extra")
-WEIGHT_BOUND = pytest.mark.xfail(reason="the weights' spectra take longer to read than to use")
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +54,7 @@ def test_other_shape(benchmark, name, lengths):
 @pytest.mark.parametrize("name", ["paper", "sequence"])
 @pytest.mark.parametrize(
     ("count", "length", "target"),
-    [(1, 300, 2), (1, 34_350, 1), (500, 15, 1), pytest.param(1, 15, 1, marks=WEIGHT_BOUND)],
+    [(1, 300, 2), (1, 34_350, 1), (500, 15, 1), (1, 15, 1)],
     ids=["one protein", "titin", "peptides", "one peptide"],
 )
 def test_length(benchmark, name, count, length, target):

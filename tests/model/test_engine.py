@@ -52,6 +52,9 @@ def test_bad_chains_are_refused(runtime, case, change, message):
         ({"codes": []}, "each head"),
         ({"sets": [np.zeros((7, 4), bool)]}, "allows no state"),
         ({"weights": np.ones((1, 1))}, "shape"),
+        ({"targets": {1: np.zeros((12, 4))}}, "no head"),
+        ({"targets": {0: np.zeros((11, 4))}}, "shape"),
+        ({"targets": {0: np.full((12, 4), np.nan)}}, "from 0 to 1"),
     ],
 )
 def test_bad_labels_are_refused(case, change, message):

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy.special import expit, log_softmax
 
 from deepcnf.model import Architecture, Chains, Layer, Network, Objective, Runtime
 from deepcnf.model.architecture import ACTIVATIONS
@@ -25,7 +25,7 @@ def random_shape(seed):
         dilation = int(rng.choice([1, 1, 2, 3, 8, 50]))
         layers.append(Layer(widths[-1], window, dilation, str(rng.choice(ACTIVATIONS)), residual))
     states = rng.choice([1, 2, 3, 8, 13, 40], rng.integers(1, 4)).tolist()
-    lengths = rng.choice([0, 1, 2, 5, 21, 22, 23, 64, 150], rng.integers(1, 5)).tolist()
+    lengths = rng.choice([0, 1, 2, 5, 16, 17, 21, 22, 23, 64, 150], rng.integers(1, 5)).tolist()
     return Architecture(widths[0], tuple(layers), tuple(states)), [*lengths, 9]
 
 
@@ -70,6 +70,24 @@ def test_every_gradient_equals_finite_differences(problem, activation, dropout):
     steps = 1e-6 * np.eye(len(weights))
     slopes = [(evaluate(weights + step)[0] - evaluate(weights - step)[0]) / 2e-6 for step in steps]
     np.testing.assert_allclose(evaluate(weights)[1], slopes, atol=1e-6)
+
+
+def test_targets_give_a_softmax_its_cross_entropy(problem):
+    architecture = Architecture.stack(3, [3, 4], layers=1, width=4, window=3, activation="tanh")
+    weights, chains, labels = problem(architecture, [6, 20])
+    targets = np.random.default_rng(0).dirichlet(np.ones(4), 26).astype(np.float32)
+    targets[3:9] = 0
+    labels = labels._replace(weights=np.array([[0, 2], [0, 0.5]]), targets={1: targets})
+
+    def defined(at):
+        scores = Network(architecture, at, EXACT).scores(chains)[:, 3:]
+        return -np.repeat([2, 0.5], [6, 20]) @ (targets * log_softmax(scores, 1)).sum(1)
+
+    loss, gradient = Objective(architecture, EXACT)(weights, chains, labels)
+    assert loss == pytest.approx(defined(weights), rel=1e-12)
+    steps = 1e-6 * np.eye(len(weights))
+    slopes = [(defined(weights + step) - defined(weights - step)) / 2e-6 for step in steps]
+    np.testing.assert_allclose(gradient, slopes, atol=1e-6)
 
 
 def assert_agrees_with_float64(runtime, architecture, weights, chains, labels, dropout=0.0):
@@ -122,7 +140,7 @@ def test_a_chain_cut_with_a_halo_equals_the_definition(problem):
 
 def test_a_result_is_the_same_in_any_batch_on_any_threads(runtime, problem):
     architecture = Architecture.stack(7, [8, 3], layers=3, width=20, window=[11, 3, 5], dilations=2)
-    weights, chains, _ = problem(architecture, [40, 1, 9000, 23, *[100] * 30, 7])
+    weights, chains, _ = problem(architecture, [40, 1, 16, 17, 9000, 23, *[100] * 30, 7])
     one, two = (Network(architecture, weights, replace(runtime, threads=n)) for n in (1, 2))
     together = one.decode(chains)
     for expected, found in zip(together, two.decode(chains), strict=True):

@@ -69,7 +69,7 @@ def test_a_profile_is_hidden_or_one_of_its_kinds_shown():
 
 def datasets(fields):
     return Tables(Recipe.from_dict(fields)).datasets(
-        ProteinTask(Features(["one-hot"]), {SS8: Head()})
+        ProteinTask(Features(["one-hot"]), {SS8: Head()}), {}
     )
 
 

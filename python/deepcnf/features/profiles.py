@@ -32,11 +32,11 @@ from deepcnf.features.tables import built_in
 from deepcnf.records import AMINO_ACIDS, Protein
 
 # PSI-BLAST's background (Robinson and Robinson, 1991), and the λ of BLOSUM62 against it.
-_BACKGROUND = np.array([
+BACKGROUND = np.array([
     78.05, 51.29, 44.87, 53.64, 19.25, 42.64, 62.95, 73.77, 21.99, 51.42,
     90.19, 57.44, 22.43, 38.56, 52.03, 71.20, 58.41, 13.30, 32.16, 64.41,
 ], np.float32)[:, None] / 1000  # fmt: skip
-_LAMBDA = 0.3176
+LAMBDA = 0.3176
 # β, and how far "nearby" reaches, give derived scores the mean and spread of PSI-BLAST's own.
 _PSEUDOCOUNTS, _REACH = 6.0, 20
 _TINY = 1e-30
@@ -51,10 +51,10 @@ def _blosum() -> Rows:
 
 @cache
 def _exchange_odds() -> Rows:
-    return np.asarray(np.exp(_LAMBDA * _blosum()[:, :20]))
+    return np.asarray(np.exp(LAMBDA * _blosum()[:, :20]))
 
 
-def _lone_scores(protein: Protein) -> Rows:
+def lone_scores(protein: Protein) -> Rows:
     """The log-odds of a sequence with no relatives."""
     return _blosum().take(RESIDUE_INDEX.take(letters_of([protein])), axis=1)
 
@@ -97,10 +97,10 @@ def _derive(protein: Protein, frequencies: Rows) -> tuple[Rows, Rows]:
     alpha = ((totals[end] - totals[start]) / (end - start) * frequencies.any(axis=0)).astype("f4")
     share = alpha / (alpha + _PSEUDOCOUNTS)
     odds = np.einsum("ab,ai->bi", _exchange_odds(), frequencies * (1 - share))
-    odds += frequencies * share / _BACKGROUND
-    scores = np.log(np.maximum(odds, _TINY)) / _LAMBDA
+    odds += frequencies * share / BACKGROUND
+    scores = np.log(np.maximum(odds, _TINY)) / LAMBDA
     if not alpha.all():
-        scores = np.where(alpha == 0, _lone_scores(protein), scores)
+        scores = np.where(alpha == 0, lone_scores(protein), scores)
     return scores, alpha
 
 
@@ -115,7 +115,7 @@ def log_odds(protein: Protein) -> Rows:
 
 def relative(protein: Protein, share: float, rng: np.random.Generator) -> Protein:
     """A made-up member of its family: `share` of the residues are drawn anew from the profile."""
-    sums = np.cumsum(_BACKGROUND * np.exp(_LAMBDA * log_odds(protein)), axis=0)
+    sums = np.cumsum(BACKGROUND * np.exp(LAMBDA * log_odds(protein)), axis=0)
     drawn = (sums[:-1] < sums[-1] * rng.random(len(protein))).sum(axis=0)
     new = np.frombuffer(AMINO_ACIDS.encode(), np.uint8)[drawn]
     letters = np.where(rng.random(len(protein)) < share, new, letters_of([protein]))
@@ -160,7 +160,7 @@ def _profile(protein: Protein) -> Rows:
     else:
         return columns.T
     # Versions of PSI-BLAST differ most in how far below −8 they go.
-    shift = scores.clip(-8, 13) - _lone_scores(protein)
+    shift = scores.clip(-8, 13) - lone_scores(protein)
     columns[20] = shift.mean(axis=0)
     columns[:20] = (shift - columns[20]) / 2
     if has_pssm:

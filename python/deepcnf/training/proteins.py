@@ -63,7 +63,11 @@ def train(
     heads = _heads(recipe, tracks)
     features = _features(recipe, init, data.training, runtime)
     task = ProteinTask(features, heads, recipe.hide_profile, recipe.mutate)
-    progress = on_progress and (lambda done, total: on_progress(done / total))
+
+    def progress(done: int, total: int) -> None:
+        if on_progress:
+            on_progress(done / total)
+
     taught = list(task.taught.values())
     teachers = {name: Teacher(name, taught, runtime, progress) for name in recipe.teachers}
     datasets, scored = data.datasets(task, teachers)
@@ -126,7 +130,9 @@ def _heads(recipe: Recipe, tracks: list[Track]) -> dict[Track, Head]:
     if all(head.auxiliary for head in heads.values()):
         raise InputError("every track is auxiliary, so the model would predict nothing")
     if any(head.taught for head in heads.values()) != bool(recipe.teachers):
-        raise InputError("a taught track needs a table with a teacher, and a teacher a taught track")
+        raise InputError(
+            "a taught track needs a table with a teacher, and a teacher a taught track"
+        )
     for track, head in heads.items():
         if foreign := set(head.class_weights) - set(track.states):
             raise InputError(f"class_weights: {min(foreign)!r} is not a state of {track.name}")

@@ -1,0 +1,77 @@
+"""Distillation, on the tables of `conftest.py`, whose ss8 follows the next residue."""
+
+import numpy as np
+import pytest
+
+from deepcnf.errors import InputError
+from deepcnf.io import read_table
+from deepcnf.training import Recipe, train
+
+SMALL = {"layers": 2, "width": 16, "window": 3}
+TAUGHT = {"ss8": {"taught": True}}
+
+
+@pytest.fixture
+def teacher(table, tmp_path):
+    """A model that has not finished learning, so that its probabilities are far from 0 and 1."""
+    settings = Recipe.from_dict({"network": SMALL, "training": {"max_iter": 1}})
+    return train(table(), settings, output=tmp_path / "teacher.safetensors")
+
+
+def student(tables, tracks=TAUGHT, **training):
+    fields = {"network": SMALL, "tracks": tracks, "training": {"tables": tables, **training}}
+    return train(recipe=Recipe.from_dict(fields))
+
+
+def distance(first, second, path):
+    pairs = ((first.predict(p), second.predict(p)) for p in read_table(path))
+    gaps = [np.abs(a.probabilities["ss8"] - b.probabilities["ss8"]).sum(1) / 2 for a, b in pairs]
+    return np.concatenate(gaps).mean()
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "lbfgs"])
+def test_a_student_learns_its_teachers_probabilities_without_labels(
+    teacher, table, tmp_path, optimizer
+):
+    bare = str(table("bare", 200, seed=2, columns=()))
+    tables = [{"path": bare, "teacher": str(tmp_path / "teacher.safetensors")}]
+    model = student(tables, optimizer=optimizer, max_iter=30, dropout=0, l2=0.01)
+    test = table("test", seed=1)
+    assert distance(model, teacher, test) < 0.1
+    assert distance(student([str(table())], {"ss8": {}}), teacher, test) > 0.3
+    provenance = model.stored.metadata["provenance"]
+    assert provenance["teachers"] == [teacher.label]
+    assert str(tmp_path) not in str(provenance)
+
+
+def test_a_taught_table_keeps_its_own_labels_for_the_other_tracks(teacher, table, tmp_path):
+    path = table("sides", columns=["side"])
+    tables = [{"path": str(path), "teacher": str(tmp_path / "teacher.safetensors")}]
+    model = student(tables, {"side": {}, "ss8": {"taught": True, "auxiliary": True}})
+    assert all(model.predict(p).labels == p.labels for p in read_table(path))
+
+
+def test_a_teacher_is_found_beside_its_recipe(teacher, tmp_path):
+    path = tmp_path / "recipe.toml"
+    path.write_text(
+        "tracks.ss8.taught = true\ntraining.max_iter = 1\n"
+        'training.tables = [{ path = "train.tsv", teacher = "teacher.safetensors" }]'
+    )
+    assert train(recipe=path).stored.metadata["provenance"]["teachers"] == [teacher.label]
+    with pytest.raises(InputError, match="input"):
+        train(recipe=path, output=tmp_path / "teacher.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("name", "tracks", "message"),
+    [
+        (None, TAUGHT, "needs a table with a teacher"),
+        ("sequence", {"ss8": {}}, "a teacher a taught track"),
+        ("sequence", {"side": {"taught": True}}, "does not predict side"),
+        ("paper", {"acc": {"taught": True}}, "does not predict acc"),
+    ],
+)
+def test_a_teacher_and_its_tracks_must_match(table, name, tracks, message):
+    entry = {"path": str(table(columns=["ss8", "side"]))} | ({"teacher": name} if name else {})
+    with pytest.raises(InputError, match=message):
+        student([entry], tracks)
