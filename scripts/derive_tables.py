@@ -23,7 +23,7 @@ from deepcnf import structures
 from deepcnf.features import Features
 from deepcnf.features.profiles import BACKGROUND, LAMBDA, lone_scores
 from deepcnf.io import read_table
-from deepcnf.io.atomic import open_output
+from deepcnf.io.atomic import atomic_path, open_output
 from deepcnf.records import AMINO_ACIDS, Protein
 
 LANGUAGE_MODEL = "facebook/esm2_t12_35M_UR50D"
@@ -79,12 +79,13 @@ def main() -> None:
     for protein in read_table(data / "train" / "structures.tsv.gz"):
         known.setdefault(protein.cluster, protein)
     proteins = [*known.values(), *distinct(unlabelled(data))]
+    with atomic_path(folder / "taught.pssm.npz") as path:
+        np.savez(path, allow_pickle=False, **stand_in_pssms(proteins))
     with open_output(folder / "taught.tsv") as stream:
         stream.write(b"id\tsequence\tcluster\tss8\n")
         for p in proteins:
             ss8 = p.labels.get("ss8", "?" * len(p))
             stream.write(f"{p.id}\t{p.sequence}\t{p.cluster}\t{ss8}\n".encode())
-    np.savez(folder / "taught.pssm.npz", allow_pickle=False, **stand_in_pssms(proteins))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from deepcnf.cli import main
 from deepcnf.errors import InputError
 from deepcnf.io import read_table
 from deepcnf.training import Recipe, train
@@ -60,14 +61,63 @@ def test_a_teacher_is_found_beside_its_recipe(teacher, tmp_path):
     assert train(recipe=path).stored.metadata["provenance"]["teachers"] == [teacher.label]
     with pytest.raises(InputError, match="input"):
         train(recipe=path, output=tmp_path / "teacher.safetensors")
+    before = (tmp_path / "teacher.safetensors").read_bytes()
+    log = ["--log", str(tmp_path / "teacher.safetensors")]
+    assert main(["train", "--recipe", str(path), "-o", str(tmp_path / "new"), *log]) != 0
+    assert (tmp_path / "teacher.safetensors").read_bytes() == before
+
+
+def test_a_taught_head_takes_its_teachers_alphabet(table, tmp_path):
+    teacher = train(table(columns=["side"]), max_iter=1, output=tmp_path / "side.safetensors")
+    entry = {"path": str(table("bare", columns=())), "teacher": str(tmp_path / "side.safetensors")}
+    assert student([entry], {"side": {"taught": True}}, max_iter=1).heads == teacher.heads
+
+
+@pytest.fixture
+def two_heads(table):
+    """A recipe's fields, a labelled table, and a taught one of other families with no labels."""
+    tracks = {"ss8": {}, "soft": {"column": "ss8", "taught": True, "auxiliary": True}}
+    bare = {"path": str(table("bare", seed=2, columns=["cluster"])), "teacher": "sequence"}
+    return {"network": SMALL, "tracks": tracks}, str(table()), bare
+
+
+def test_a_stage_without_labels_is_not_judged_by_untrained_heads(two_heads):
+    fields, labelled, bare = two_heads
+    stages = [
+        {"tables": [bare], "max_iter": 3, "patience": 1},
+        {"tables": [labelled], "max_iter": 1},
+    ]
+    model = train(recipe=Recipe.from_dict(fields | {"stages": stages, "validation": [labelled]}))
+    first, second = model.stored.metadata["provenance"]["stages"]
+    assert (first["progress"], first["kept_step"]) == (1, first["step"])
+    assert "validation_loss" not in first and "validation_loss" in second
+
+
+def test_cross_validation_holds_out_labelled_families_alone(two_heads):
+    fields, labelled, bare = two_heads
+    training = {"tables": [{"path": labelled, "families": 3}, bare], "max_iter": 1}
+    fields |= {"training": training, "cross_validation": {"l2": [1], "folds": 3}}
+    log = []
+    train(recipe=Recipe.from_dict(fields), on_record=log.append)
+    assert np.isfinite([r["validation_loss"] for r in log if "fold" in r]).tolist() == [True] * 3
+    with pytest.raises(InputError, match="all are taught"):
+        train(recipe=Recipe.from_dict(fields | {"tracks": TAUGHT}))
+
+
+def test_a_teacher_with_nothing_to_teach_on_is_refused(two_heads):
+    fields, labelled, _ = two_heads
+    tables = [labelled, {"path": labelled, "teacher": "sequence", "families": 5}]
+    with pytest.raises(InputError, match="no family is left"):
+        student(tables, fields["tracks"])
 
 
 @pytest.mark.parametrize(
     ("name", "tracks", "message"),
     [
         (None, TAUGHT, "needs a table with a teacher"),
-        ("sequence", {"ss8": {}}, "a teacher a taught track"),
+        ("sequence", {"ss8": {}}, "needs a track with taught"),
         ("sequence", {"side": {"taught": True}}, "does not predict side"),
+        ("profile", TAUGHT, "train.tsv, line 2: the teacher profile needs a profile"),
         ("paper", {"acc": {"taught": True}}, "does not predict acc"),
     ],
 )

@@ -236,7 +236,7 @@ def test_divergence_is_an_error_and_writes_no_model(table, tmp_path, rate):
         ({}, {"tracks": {"ss8": {"class_weights": {"Z": 2}}}}, "'Z' is not a state"),
         ({}, {"features": ["paper"]}, "p0_.*(profile|pssm)"),
         ({"count": 2}, {"holdout": 0.01}, "too few families"),
-        ({"count": 4}, {"cross_validation": {"l2": [1]}}, "too few families"),
+        ({"count": 4}, {"cross_validation": {"l2": [1]}}, "too few labelled families"),
     ],
 )
 def test_bad_input_is_refused_before_any_step(table, options, fields, message):

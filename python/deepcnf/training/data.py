@@ -42,6 +42,10 @@ class Task(ABC):
     def codes(self, examples: Sequence[Any]) -> list[NDArray[np.uint16]]:
         """For each head, the row of `sets` at each residue."""
 
+    def is_labelled(self, example: Any) -> bool:
+        """Whether it has a label to learn from, and so to be scored on."""
+        return True
+
     def labels(self, examples: Sequence[Any], shares: NDArray[Any] | None = None) -> Labels:
         """`shares` multiply the examples' losses."""
         weights = np.outer(np.ones(len(examples)) if shares is None else shares, self.weights)
@@ -116,9 +120,10 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.examples)
 
-    @property
-    def families(self) -> list[Hashable]:
-        return list(dict.fromkeys(family for source in self.sources for family in source.families))
+    def families(self, task: Task) -> list[Hashable]:
+        """Those that have labels."""
+        pairs = (pair for source in self.sources for pair in zip(*source[:2], strict=True))
+        return list(dict.fromkeys(family for example, family in pairs if task.is_labelled(example)))
 
     def where(self, keep: Callable[[Any], bool]) -> Dataset:
         return Dataset([source.where(keep) for source in self.sources])

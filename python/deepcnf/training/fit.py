@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -82,6 +83,9 @@ class Fit:
 
     def _run_phase(self, phase: Phase, title: Record) -> None:
         state, stage = self.state, phase.stage
+        # Validation scores the heads that learn from labels, which a teacher does not train.
+        labelled = any(map(self.task.is_labelled, phase.data.examples))
+        validation = self.validation if labelled else None
 
         def records() -> list[Record]:
             return [record for record in state.history if title.items() <= record.items()]
@@ -94,10 +98,10 @@ class Fit:
             record = title | {"step": state.step, "progress": progress}
             if state.losses:
                 record["loss"], state.losses = fmean(state.losses), []
-            if self.validation:
+            if validation:
                 weights = state.arrays.get("average", state.arrays["weights"])
                 network = Network(phase.objective.architecture, weights, self.runtime)
-                record |= validate(network, self.task, self.validation)
+                record |= validate(network, self.task, validation)
                 if _best([*records(), record]) is record:
                     state.arrays["best"] = weights.copy()
             return record
@@ -109,7 +113,7 @@ class Fit:
                 self.on_progress(progress)
             if state.step % stage.validate_every == 0 if stage.validate_every else progress >= due:
                 record = measure(progress)
-                if self.validation and stage.patience:
+                if validation and stage.patience:
                     latest = [*records(), record][-stage.patience :]
                     if _best([*records(), record]) not in latest:
                         final.update(record)
@@ -122,7 +126,7 @@ class Fit:
 
         stop = phase.run(state, after_step)
         final = final or measure(1.0 if stop == Stop.LIMIT else reached)
-        kept = _best([*records(), final]) if self.validation else final
+        kept = _best([*records(), final]) if validation else final
         final |= {"stop": str(Stop.PATIENCE if stop == Stop.CALLBACK else stop)}
         self._log(final | {"kept_step": kept["step"], "l2": phase.l2})
         name = next(name for name in ("best", "average", "weights") if name in state.arrays)
@@ -131,11 +135,12 @@ class Fit:
 
     def choose_l2(self, start: Weights, plan: Plan, options: CrossValidation) -> Plan:
         """The plan under the λ with the least loss on held-out folds of whole families."""
-        families = plan[-1][1].families
+        families = plan[-1][1].families(self.task)
         order = np.random.default_rng(self.seed).permutation(len(families)).tolist()
         folds = [{families[k] for k in order[f :: options.folds]} for f in range(options.folds)]
-        if not all(folds) or any(set(data.families) <= fold for _, data in plan for fold in folds):
-            raise InputError(f"too few families for {options.folds} folds")
+        parts = (data.where(partial(_outside, fold)) for _, data in plan for fold in folds)
+        if not all(folds) or not all(parts):
+            raise InputError(f"too few labelled families for {options.folds} folds")
 
         def under(l2: float) -> Plan:
             return [(replace(stage, l2=l2), data) for stage, data in plan]
@@ -143,7 +148,7 @@ class Fit:
         def loss(l2: float, fold: int) -> float:
             title, held = {"fold": fold + 1, "l2": l2}, folds[fold]
             if not any(title.items() <= record.items() for record in self.state.history):
-                rest = [(stage, data.where(lambda f: f not in held)) for stage, data in under(l2)]
+                rest = [(stage, data.where(partial(_outside, held))) for stage, data in under(l2)]
                 test = plan[-1][1].where(held.__contains__)
                 run = Fit(self.task, self.runtime, self.seed, on_progress=self.on_progress)
                 network = Network(*run.run(start, rest), self.runtime)
@@ -160,6 +165,10 @@ class Fit:
         self.state.history.append(record)
         if self.on_record:
             self.on_record(record)
+
+
+def _outside(fold: set[Hashable], family: Hashable) -> bool:
+    return family not in fold
 
 
 def _best(records: list[Record]) -> Record:

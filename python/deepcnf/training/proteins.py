@@ -58,18 +58,18 @@ def train(
     if output:
         _check_output(Path(output), recipe)
     init = load_model(recipe.init, runtime) if recipe.init else None
-    data = Tables(recipe)
-    tracks = data.tracks(init.heads if init else [])
-    heads = _heads(recipe, tracks)
-    features = _features(recipe, init, data.training, runtime)
-    task = ProteinTask(features, heads, recipe.hide_profile, recipe.mutate)
 
     def progress(done: int, total: int) -> None:
         if on_progress:
             on_progress(done / total)
 
-    taught = list(task.taught.values())
-    teachers = {name: Teacher(name, taught, runtime, progress) for name in recipe.teachers}
+    teachers = {name: Teacher(name, runtime, progress) for name in recipe.teachers}
+    data = Tables(recipe)
+    taught = [track for teacher in teachers.values() for track in teacher.model.tracks]
+    tracks = data.tracks(init.heads if init else [], taught)
+    heads = _heads(recipe, tracks)
+    features = _features(recipe, init, data.training, runtime)
+    task = ProteinTask(features, heads, recipe.hide_profile, recipe.mutate)
     datasets, scored = data.datasets(task, teachers)
     used = dict.fromkeys(protein for part in (*datasets, scored) for protein in part.examples)
     features.prepare(list(used), progress)
@@ -82,10 +82,11 @@ def train(
         start.head(index)[2][...] = 0
 
     provenance: dict[str, Any] = {"recipe": recipe.describe(), "init": init.label if init else None}
-    if teachers:
-        provenance["teachers"] = [teacher.label for teacher in teachers.values()]
     identity = {"recipe": json.dumps(provenance), "data": data.digest()}
     identity["precision"] = runtime.precision
+    if teachers:
+        provenance["teachers"] = [teacher.model.label for teacher in teachers.values()]
+        identity["teacher"] = json.dumps(provenance["teachers"])
     checkpoint = Checkpoint(Path(f"{output}.checkpoint"), identity) if output else None
     state = checkpoint.load() if checkpoint and resume else State()
     if on_record:
@@ -129,10 +130,13 @@ def _heads(recipe: Recipe, tracks: list[Track]) -> dict[Track, Head]:
     heads = {track: recipe.tracks.get(track.name, Head()) for track in tracks}
     if all(head.auxiliary for head in heads.values()):
         raise InputError("every track is auxiliary, so the model would predict nothing")
-    if any(head.taught for head in heads.values()) != bool(recipe.teachers):
-        raise InputError(
-            "a taught track needs a table with a teacher, and a teacher a taught track"
-        )
+    taught = [head.taught for head in heads.values()]
+    if any(taught) and not recipe.teachers:
+        raise InputError("a taught track needs a table with a teacher, which only a recipe lists")
+    if recipe.teachers and not any(taught):
+        raise InputError("a teacher needs a track with taught = true")
+    if all(taught) and (recipe.validation or recipe.holdout or recipe.cross_validation):
+        raise InputError("validation needs a track that learns from labels, and all are taught")
     for track, head in heads.items():
         if foreign := set(head.class_weights) - set(track.states):
             raise InputError(f"class_weights: {min(foreign)!r} is not a state of {track.name}")

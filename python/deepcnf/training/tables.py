@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -99,15 +99,15 @@ class ProteinTask(Task):
         taught = {index: targets(examples, track) for index, track in self.taught.items()}
         return super().labels(examples, shares)._replace(targets=taught)
 
-    def is_labelled(self, protein: Protein) -> bool:
+    def is_labelled(self, example: Protein) -> bool:
         """Whether it has a label to learn from. Letters outside an alphabet are refused."""
         labelled = False
         for columns, weight in zip(self._columns, self.weights, strict=True):
             for name, table in columns.items():
-                letters = set(protein.labels.get(name, ""))
+                letters = set(example.labels.get(name, ""))
                 if foreign := [letter for letter in letters if ord(letter) not in table]:
                     raise InputError(
-                        f"{protein.origin}: {name} of {protein.id} has the label "
+                        f"{example.origin}: {name} of {example.id} has the label "
                         f"{min(foreign)!r}, which is not one of {''.join(map(chr, table))}"
                     )
                 labelled |= bool(weight and letters - {UNKNOWN})
@@ -142,10 +142,11 @@ class Tables:
         paths = dict.fromkeys(table.path for stage in recipe.stages for table in stage.tables)
         self.training = [protein for path in paths for protein in self.proteins[path]]
 
-    def tracks(self, known: Sequence[Track]) -> list[Track]:
+    def tracks(self, known: Sequence[Track], taught: Sequence[Track] = ()) -> list[Track]:
         """The recipe's tracks, or else the tables', with `ss3` left to an `ss8` head.
 
-        An alphabet comes from the recipe, from `known`, or from the letters in the tables.
+        An alphabet comes from the recipe, from `known`, or from the letters in the tables. A
+        taught head's comes from the recipe or from `taught`.
         """
         seen: dict[str, set[str]] = {}
         for protein in self.training:
@@ -159,7 +160,9 @@ class Tables:
         tracks = []
         for name, head in (self.recipe.tracks or dict.fromkeys(defaults, Head())).items():
             column = head.column or name
-            track = Track(column, head.states or alphabets.get(column, ""))
+            track = Track(
+                column, head.states or (dict(taught) if head.taught else alphabets).get(column, "")
+            )
             if column in TRACKS and sorted(track.states) == sorted(TRACKS[column].states):
                 track = TRACKS[column]  # Their order is what `ss3` and the writers rely on.
             tracks.append(Track(name, track.states))
@@ -187,7 +190,10 @@ class Tables:
         for path in plain + self.recipe.validation:
             if not usable[path]:
                 raise InputError(f"{path}: no labels for {', '.join(task.names)}")
-        stages = [self._stage(stage, usable, teachers) for stage in self.recipe.stages]
+        stages = [
+            self._stage(stage, usable, teachers, task.taught.values())
+            for stage in self.recipe.stages
+        ]
         scored = [protein for path in self.recipe.validation for protein in usable[path]]
         for table in self.recipe.stages[-1].tables:
             if table.validate:
@@ -198,7 +204,11 @@ class Tables:
         return stages, Dataset([Source(scored, range(len(scored)))])
 
     def _stage(
-        self, stage: Stage, usable: dict[str, list[Protein]], teachers: Mapping[str, Teacher]
+        self,
+        stage: Stage,
+        usable: dict[str, list[Protein]],
+        teachers: Mapping[str, Teacher],
+        taught: Collection[Track],
     ) -> Dataset:
         sources: list[Source] = []
         for table in stage.tables:
@@ -209,7 +219,9 @@ class Tables:
                 fresh = (protein for protein in proteins if family_of(protein) not in taken)
                 proteins = _first_of_each_family(fresh)[: table.families]
             if table.teacher:
-                proteins = teachers[table.teacher].teach(proteins)
+                if not proteins:
+                    raise InputError(f"{table.path}: no family is left for its teacher to teach on")
+                proteins = teachers[table.teacher].teach(proteins, taught)
             families = [family_of(protein) for protein in proteins]
             sources.append(Source(proteins, families, table.weight))
         return Dataset(sources)

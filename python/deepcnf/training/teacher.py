@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,26 +25,29 @@ def targets(proteins: Sequence[Protein], track: Track) -> NDArray[np.float32]:
 
 
 class Teacher:
-    """A model that predicts `tracks`. It is asked about each protein once, however many stages."""
+    """A model that is asked about each protein once, however many stages it teaches in."""
 
-    def __init__(
-        self, model: str, tracks: Sequence[Track], runtime: Runtime, progress: Progress | None
-    ) -> None:
-        self._model, self._tracks, self._progress = load_model(model, runtime), tracks, progress
+    def __init__(self, model: str, runtime: Runtime, progress: Progress | None) -> None:
+        self.model, self._progress = load_model(model, runtime), progress
         self._taught: dict[Protein, Protein] = {}
-        self.label = self._model.label
-        for track in tracks:
-            if track not in self._model.tracks:
-                raise InputError(
-                    f"the teacher {self._model.name} does not predict {track.name} "
-                    f"with the states {track.states}"
-                )
 
-    def teach(self, proteins: Sequence[Protein]) -> list[Protein]:
-        """Copies of the proteins that carry its probabilities."""
-        new = [protein for protein in proteins if protein not in self._taught]
-        self._model.features.prepare(new, self._progress)
-        for protein, prediction in zip(new, self._model.predict_many(new), strict=True):
-            said = {_key(t): prediction.probabilities[t.name].astype("f2") for t in self._tracks}
+    def teach(self, proteins: Sequence[Protein], tracks: Collection[Track]) -> list[Protein]:
+        """Copies of the proteins that carry its probabilities for `tracks`."""
+        model, new = self.model, [protein for protein in proteins if protein not in self._taught]
+        if foreign := [track.name for track in tracks if track not in model.tracks]:
+            known = ", ".join(f"{name} ({states})" for name, states in model.tracks)
+            raise InputError(
+                f"the teacher {model.name} does not predict {foreign[0]} as the recipe has it; "
+                f"its tracks are {known}"
+            )
+        # Prediction would hand these to `sequence`, which is not the teacher that was named.
+        if model.features.needs_profile and (bare := [p for p in new if not p.has_profile]):
+            raise InputError(
+                f"{bare[0].origin}: the teacher {model.name} needs a profile, "
+                f"and {bare[0].id} has none"
+            )
+        model.features.prepare(new, self._progress)
+        for protein, prediction in zip(new, model.predict_many(new), strict=True):
+            said = {_key(t): prediction.probabilities[t.name].astype("f2") for t in tracks}
             self._taught[protein] = replace(protein, arrays=protein.arrays | said)
         return [self._taught[protein] for protein in proteins]
