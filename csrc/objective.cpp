@@ -32,22 +32,6 @@ Dropout dropout_of(const Problem<Real>& problem, std::uint32_t layer) {
           static_cast<std::uint32_t>(std::ldexp(problem.dropout, 32)), 1 / (1 - problem.dropout)};
 }
 
-// One residue's loss under a softmax. Writes `weight` times its gradient to `delta`.
-template <class Real>
-double cross_entropy(const Real* scores, const float* targets, Index states, Real weight,
-                     Real* delta) {
-  const Real mass = std::accumulate(targets, targets + states, Real{0});
-  if (mass == 0) return 0;
-  const Real top = *std::max_element(scores, scores + states);
-  Real sum = 0, hit = 0;
-  for (Index s = 0; s < states; ++s) {
-    sum += delta[s] = std::exp(scores[s] - top);
-    hit += targets[s] * (scores[s] - top);
-  }
-  for (Index s = 0; s < states; ++s) delta[s] = weight * (mass / sum * delta[s] - targets[s]);
-  return weight * (mass * std::log(sum) - hit);
-}
-
 }  // namespace
 
 // One thread's part of the batch, and its memory.
@@ -159,26 +143,28 @@ class Objective<Real>::Share {
       }
     }
     if (!all_finite(all, cells)) return kNotANumber;
-    if (const float* targets = problem.tracks[h].targets) {
-      targets += problem.batch.offsets[chain] * states;
-      double loss = 0;
-      for (Index t = 0; t < length; ++t, targets += states) {
-        loss += cross_entropy(all + t * states, targets, states, weight, delta + t * stride);
-      }
-      return loss;
-    }
-    if (open || weight == 0) return 0;
+    const float* targets = problem.tracks[h].targets;
+    if (targets) targets += problem.batch.offsets[chain] * states;
+    const bool taught =
+        targets && std::any_of(targets, targets + states, [](float q) { return q > 0; });
+    if ((open && !taught) || weight == 0) return 0;
 
     const Real* transitions = problem.parameters + head.transitions;
-    const double loss =
-        kernel_.marginals({length, states, transitions, all, all_pairs}, scratch_) -
-        kernel_.marginals({length, states, transitions, allowed, allowed_pairs}, scratch_);
+    double loss = 0;
+    if (taught) {
+      std::copy_n(targets, cells, allowed);
+      loss -= std::inner_product(all, all + cells, allowed, 0.0);
+    } else {
+      loss -= kernel_.marginals({length, states, transitions, allowed, allowed_pairs}, scratch_);
+    }
+    loss += kernel_.marginals({length, states, transitions, all, taught ? nullptr : all_pairs},
+                              scratch_);
     for (Index t = 0; t < length; ++t) {
       for (Index s = 0; s < states; ++s) {
         delta[t * stride + s] = weight * (all[t * states + s] - allowed[t * states + s]);
       }
     }
-    for (Index i = 0; i < square; ++i) {
+    for (Index i = 0; !taught && i < square; ++i) {
       gradient[head.transitions + i] += weight * (all_pairs[i] - allowed_pairs[i]);
     }
     return weight * loss;

@@ -5,8 +5,8 @@
 // At the scores its gradient is the marginals of all paths less those of the allowed ones, and at
 // the transitions the same difference of pair counts. Results repeat exactly for one thread count.
 //
-// A head that is given probabilities q for labels is a softmax p at each residue, with the loss
-// −Σ q log p and the gradient p Σ q − q. A row of zeros therefore says nothing.
+// A taught chain has probabilities q in place of labels. Its loss is log Z − Σ q · scores, which is
+// least where the marginals equal q. They say nothing of pairs, so the transitions are held.
 #pragma once
 
 #include <mutex>
@@ -20,7 +20,7 @@ namespace deepcnf {
 struct Track {
   const std::uint16_t* codes;
   const bool* sets;
-  const float* targets = nullptr;  // [row][state]; if given, they stand in for the sets
+  const float* targets = nullptr;  // [row][state]; a chain is taught unless its rows are zero
 };
 
 template <class Real>

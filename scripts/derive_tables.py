@@ -1,8 +1,10 @@
-"""Write the table that `sequence` and `profile` are taught on, into `$DEEPCNF_DERIVED`.
+"""Write the tables that `sequence` and `profile` are taught on, into `$DEEPCNF_DERIVED`.
 
-`taught.tsv` has a chain of each family of known structures, and unlabelled proteins that resemble
-no test set. `taught.pssm.npz` has a stand-in for each one's PSSM, from a language model.
-It needs `mmseqs` and the `esm` extra, and takes about an hour on one core.
+- `taught.tsv`: a chain of each family of known structures, and distinct proteins without labels.
+- `taught.pssm.npz`: a stand-in for each one's PSSM, from a language model.
+- `unlabelled.tsv`: every sequence at hand, without labels.
+
+None resembles a test protein. It needs `mmseqs` and the `esm` extra.
 """
 
 from __future__ import annotations
@@ -21,6 +23,7 @@ from transformers import EsmForMaskedLM, EsmTokenizer
 import deepcnf
 from deepcnf import structures
 from deepcnf.features import Features
+from deepcnf.features.esm import WINDOW
 from deepcnf.features.profiles import BACKGROUND, LAMBDA, lone_scores
 from deepcnf.io import read_table
 from deepcnf.io.atomic import atomic_path, open_output
@@ -32,10 +35,10 @@ SHOWN_ODDS = 21
 were shown as they are, and a tenth as a random one of twenty."""
 
 
-def unlabelled(data: Path) -> list[Protein]:
+def screened(data: Path) -> list[Protein]:
     """Proteins of one language-model window, in families of their own, with no test homologue."""
     files = [data / "proteomes" / f"{name}.fasta.gz" for name in ("ecoli", "uniprot_sample")]
-    proteins = [p for p in deepcnf.read_proteins(files) if 30 <= len(p) <= 1022]
+    proteins = [p for p in deepcnf.read_proteins(files) if 30 <= len(p) <= WINDOW]
     tested = [p for path in sorted(data.glob("test/*.tsv.gz")) for p in read_table(path)]
     kept = structures.cluster(structures.drop_similar(proteins, tested))
     return [replace(protein, cluster=f"u{protein.cluster}") for protein in kept]
@@ -73,19 +76,28 @@ def stand_in_pssms(proteins: Sequence[Protein]) -> dict[str, NDArray[np.int8]]:
     return pssms
 
 
-def main() -> None:
-    data, folder = Path(os.environ["DEEPCNF_DATA"]), Path(os.environ["DEEPCNF_DERIVED"])
-    known: dict[str | None, Protein] = {}
-    for protein in read_table(data / "train" / "structures.tsv.gz"):
-        known.setdefault(protein.cluster, protein)
-    proteins = [*known.values(), *distinct(unlabelled(data))]
-    with atomic_path(folder / "taught.pssm.npz") as path:
-        np.savez(path, allow_pickle=False, **stand_in_pssms(proteins))
-    with open_output(folder / "taught.tsv") as stream:
+def write(path: Path, proteins: Iterable[Protein]) -> None:
+    with open_output(path) as stream:
         stream.write(b"id\tsequence\tcluster\tss8\n")
         for p in proteins:
             ss8 = p.labels.get("ss8", "?" * len(p))
             stream.write(f"{p.id}\t{p.sequence}\t{p.cluster}\t{ss8}\n".encode())
+
+
+def main() -> None:
+    data, folder = Path(os.environ["DEEPCNF_DATA"]), Path(os.environ["DEEPCNF_DERIVED"])
+    solved, unsolved = read_table(data / "train" / "structures.tsv.gz"), screened(data)
+    firsts: dict[str | None, Protein] = {}
+    for protein in solved:
+        firsts.setdefault(protein.cluster, protein)
+    proteins = [*firsts.values(), *distinct(unsolved)]
+    with atomic_path(folder / "taught.pssm.npz") as path:
+        np.savez(path, allow_pickle=False, **stand_in_pssms(proteins))
+    write(folder / "taught.tsv", proteins)
+    # That table marks with holes whatever resembles a test protein.
+    human = read_table(data / "train" / "alphafold_human.tsv.gz")
+    human = [p for p in human if "?" not in p.labels["ss8"] and len(p) <= WINDOW]
+    write(folder / "unlabelled.tsv", [replace(p, labels={}) for p in solved + unsolved + human])
 
 
 if __name__ == "__main__":

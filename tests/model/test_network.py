@@ -1,11 +1,11 @@
 """The network against its definition, finite differences, and float64."""
 
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
-from scipy.special import expit, log_softmax
+from scipy.special import expit, logsumexp
 
 from deepcnf.model import Architecture, Chains, Layer, Network, Objective, Runtime
 from deepcnf.model.architecture import ACTIVATIONS
@@ -72,18 +72,22 @@ def test_every_gradient_equals_finite_differences(problem, activation, dropout):
     np.testing.assert_allclose(evaluate(weights)[1], slopes, atol=1e-6)
 
 
-def test_targets_give_a_softmax_its_cross_entropy(problem):
-    architecture = Architecture.stack(3, [3, 4], layers=1, width=4, window=3, activation="tanh")
-    weights, chains, labels = problem(architecture, [6, 20])
-    targets = np.random.default_rng(0).dirichlet(np.ones(4), 26).astype(np.float32)
-    targets[3:9] = 0
-    labels = labels._replace(weights=np.array([[0, 2], [0, 0.5]]), targets={1: targets})
+def test_a_taught_chain_has_the_loss_of_its_definition(problem):
+    architecture = Architecture.stack(3, [3], layers=1, width=4, window=3, activation="tanh")
+    weights, chains, labels = problem(architecture, [6, 4])
+    targets = np.zeros((10, 3), np.float32)
+    targets[6:] = np.random.default_rng(0).dirichlet(np.ones(3), 4)
+    objective, paths = Objective(architecture, EXACT), np.array(list(product(range(3), repeat=4)))
+    held = architecture.unpack(weights)["head0.transitions"]
 
     def defined(at):
-        scores = Network(architecture, at, EXACT).scores(chains)[:, 3:]
-        return -np.repeat([2, 0.5], [6, 20]) @ (targets * log_softmax(scores, 1)).sum(1)
+        scores = Network(architecture, at, EXACT).scores(chains)[6:]
+        totals = scores[range(4), paths].sum(1) + held[paths[:, :-1], paths[:, 1:]].sum(1)
+        labelled = objective(at, chains, labels._replace(weights=[[2], [0]]))[0]
+        return labelled + 0.5 * (logsumexp(totals) - (targets[6:] * scores).sum())
 
-    loss, gradient = Objective(architecture, EXACT)(weights, chains, labels)
+    both = labels._replace(weights=[[2], [0.5]], targets={0: targets})
+    loss, gradient = objective(weights, chains, both)
     assert loss == pytest.approx(defined(weights), rel=1e-12)
     steps = 1e-6 * np.eye(len(weights))
     slopes = [(defined(weights + step) - defined(weights - step)) / 2e-6 for step in steps]

@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 
@@ -73,3 +74,17 @@ def test_a_bundled_models_name_stands_for_its_recipe():
         assert Recipe.read(path.stem) == Recipe.read(path)
     with pytest.raises(InputError, match="neither a file nor a bundled recipe"):
         Recipe.read("missing")
+
+
+@pytest.mark.parametrize("name", ["sequence", "profile"])
+def test_a_taught_bundled_recipe_needs_no_teacher_for_a_users_table(name):
+    method = Recipe.read(name, own_data=True)
+    assert not method.teachers and method.init in (None, "sequence")
+    assert method.stages[0].dropout > 0
+
+
+def test_the_teachers_recipes_are_valid_and_make_every_model_that_is_named():
+    paths = list((Path(__file__).parents[2] / "scripts" / "teachers").glob("*.toml"))
+    recipes = [Recipe.read(recipe) for recipe in [*paths, "sequence", "profile"]]
+    named = {Path(model).stem for r in recipes for model in [r.init, *r.teachers] if model}
+    assert named - {"sequence", "esm2-35m"} == {path.stem for path in paths}

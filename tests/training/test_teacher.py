@@ -36,7 +36,8 @@ def test_a_student_learns_its_teachers_probabilities_without_labels(
 ):
     bare = str(table("bare", 200, seed=2, columns=()))
     tables = [{"path": bare, "teacher": str(tmp_path / "teacher.safetensors")}]
-    model = student(tables, optimizer=optimizer, max_iter=30, dropout=0, l2=0.01)
+    tracks = {"ss8": {"taught": True, "crf": optimizer == "adamw"}}
+    model = student(tables, tracks, optimizer=optimizer, max_iter=30, dropout=0, l2=0.01)
     test = table("test", seed=1)
     assert distance(model, teacher, test) < 0.1
     assert distance(student([str(table())], {"ss8": {}}), teacher, test) > 0.3
@@ -50,6 +51,11 @@ def test_a_taught_table_keeps_its_own_labels_for_the_other_tracks(teacher, table
     tables = [{"path": str(path), "teacher": str(tmp_path / "teacher.safetensors")}]
     model = student(tables, {"side": {}, "ss8": {"taught": True, "auxiliary": True}})
     assert all(model.predict(p).labels == p.labels for p in read_table(path))
+
+
+def test_lbfgs_cannot_teach_a_crf(table):
+    with pytest.raises(InputError, match="crf = false"):
+        student([{"path": str(table()), "teacher": "sequence"}], optimizer="lbfgs")
 
 
 def test_a_teacher_is_found_beside_its_recipe(teacher, tmp_path):
@@ -100,8 +106,10 @@ def test_cross_validation_holds_out_labelled_families_alone(two_heads):
     log = []
     train(recipe=Recipe.from_dict(fields), on_record=log.append)
     assert np.isfinite([r["validation_loss"] for r in log if "fold" in r]).tolist() == [True] * 3
-    with pytest.raises(InputError, match="all are taught"):
-        train(recipe=Recipe.from_dict(fields | {"tracks": TAUGHT}))
+    with pytest.raises(InputError, match="learns from labels"):
+        train(
+            recipe=Recipe.from_dict(fields | {"tracks": {"ss8": {"taught": True, "labels": False}}})
+        )
 
 
 def test_a_teacher_with_nothing_to_teach_on_is_refused(two_heads):

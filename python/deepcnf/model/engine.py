@@ -119,7 +119,8 @@ class Labels(NamedTuple):
 
     Each of `sets` has a row for each label, true in the columns of the states that it allows.
     `weights[k, h]` multiplies the loss of chain k on head h, and is 1 by default.
-    A head in `targets` is a softmax, and learns those probabilities, a row a residue, instead.
+    `targets[h]` has probabilities for its marginals to match, a row a residue. They replace the
+    labels of each chain whose rows are not zero, and give the transitions no gradient.
     """
 
     codes: Sequence[NDArray[np.uint16]]

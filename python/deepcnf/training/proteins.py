@@ -135,8 +135,14 @@ def _heads(recipe: Recipe, tracks: list[Track]) -> dict[Track, Head]:
         raise InputError("a taught track needs a table with a teacher, which only a recipe lists")
     if recipe.teachers and not any(taught):
         raise InputError("a teacher needs a track with taught = true")
-    if all(taught) and (recipe.validation or recipe.holdout or recipe.cross_validation):
-        raise InputError("validation needs a track that learns from labels, and all are taught")
+    if any(head.taught and head.crf for head in heads.values()) and any(
+        stage.optimizer == "lbfgs" for stage in recipe.stages
+    ):
+        # Its line search needs the whole gradient, and a teacher gives none for the transitions.
+        raise InputError("under lbfgs, a taught track needs crf = false")
+    scored = recipe.validation or recipe.holdout or recipe.cross_validation
+    if scored and not any(head.labels for head in heads.values()):
+        raise InputError("validation needs a track that learns from labels")
     for track, head in heads.items():
         if foreign := set(head.class_weights) - set(track.states):
             raise InputError(f"class_weights: {min(foreign)!r} is not a state of {track.name}")

@@ -48,20 +48,23 @@ class Head:
     """How a track is trained. An `auxiliary` one is left out of the finished model.
 
     Its labels come from `column`, by default the one with its name. Without `crf`, its
-    transitions stay at zero, which makes it a softmax at each residue. A `taught` head is a
-    softmax too, and learns a teacher's probabilities for that column in place of its labels.
+    transitions stay at zero, which makes it a softmax at each residue. A `taught` head learns a
+    teacher's probabilities where a table has one, and its labels elsewhere, if it has `labels`.
     """
 
     states: str | None = None
     column: str | None = None
     crf: bool = True
     taught: bool = False
+    labels: bool = True
     weight: float = 1.0
     auxiliary: bool = False
     class_weights: dict[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _check(self, "weight", 0)
+        if not (self.labels or self.taught):
+            raise InputError("labels = false leaves nothing to learn from, unless taught = true")
         if not all(0 < weight < math.inf for weight in self.class_weights.values()):
             raise InputError("class_weights must be above 0")
 
@@ -197,10 +200,12 @@ class Recipe:
     def _method(self) -> Recipe:
         stage = self.stages[0]
         l2 = None if stage.optimizer == "lbfgs" else stage.l2
-        stages = [replace(stage, l2=l2, residues=None, batch=None)]
-        return replace(
-            self, name=None, tracks={}, stages=stages, validation=[], holdout=0.0, calibrate=False
-        )
+        # A teacher's probabilities need no dropout, but labels do.
+        dropout = Stage.dropout if self.teachers and not stage.dropout else stage.dropout
+        stages = [replace(stage, tables=[], l2=l2, residues=None, batch=None, dropout=dropout)]
+        init = self.init if self.init in bundled_names() else None
+        method = replace(self, name=None, tracks={}, init=init, stages=stages)
+        return replace(method, validation=[], holdout=0.0, calibrate=False)
 
     def override(self, tables: list[str], validation: list[str], max_iter: int | None) -> Recipe:
         """The recipe with those of a caller's choices that were made."""

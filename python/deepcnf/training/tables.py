@@ -44,7 +44,7 @@ class ProteinTask(Task):
         self.features, self.hide_profile, self.mutate = features, hide_profile, mutate
         self.names = [track.name for track in tracks]
         self.weights = np.array([head.weight for head in tracks.values()])
-        self.plain = [k for k, head in enumerate(tracks.values()) if head.taught or not head.crf]
+        self.plain = [k for k, head in enumerate(tracks.values()) if not head.crf]
         self.sets = []
         self.taught: dict[int, Track] = {}
         self._columns: list[dict[str, dict[int, int]]] = []
@@ -63,7 +63,7 @@ class ProteinTask(Task):
             if head.taught:
                 self.taught[len(self.sets)] = track
             self.sets = [*self.sets, label_sets(size, choices)]
-            self._columns.append({} if head.taught else columns)
+            self._columns.append(columns if head.labels else {})
 
     @property
     def width(self) -> int:
@@ -161,7 +161,9 @@ class Tables:
         for name, head in (self.recipe.tracks or dict.fromkeys(defaults, Head())).items():
             column = head.column or name
             track = Track(
-                column, head.states or (dict(taught) if head.taught else alphabets).get(column, "")
+                column,
+                head.states
+                or (alphabets | dict(taught) if head.taught else alphabets).get(column, ""),
             )
             if column in TRACKS and sorted(track.states) == sorted(TRACKS[column].states):
                 track = TRACKS[column]  # Their order is what `ss3` and the writers rely on.
