@@ -160,11 +160,8 @@ class Tables:
         tracks = []
         for name, head in (self.recipe.tracks or dict.fromkeys(defaults, Head())).items():
             column = head.column or name
-            track = Track(
-                column,
-                head.states
-                or (alphabets | dict(taught) if head.taught else alphabets).get(column, ""),
-            )
+            offered = alphabets | dict(taught) if head.taught else alphabets
+            track = Track(column, head.states or offered.get(column, ""))
             if column in TRACKS and sorted(track.states) == sorted(TRACKS[column].states):
                 track = TRACKS[column]  # Their order is what `ss3` and the writers rely on.
             tracks.append(Track(name, track.states))

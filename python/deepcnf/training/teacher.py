@@ -21,9 +21,10 @@ def _key(track: Track) -> str:
 def targets(proteins: Sequence[Protein], track: Track) -> NDArray[np.float32]:
     """What the teacher said of each residue, or zeros where it was not asked."""
     rows = [p.arrays.get(_key(track), np.zeros((len(p), len(track.states)))) for p in proteins]
-    said = np.concatenate(rows, dtype=np.float32)
+    said: NDArray[np.float32] = np.concatenate(rows, dtype=np.float32)
     # They were rounded, and a sum that is not one would push all scores without end.
-    return said / np.maximum(said.sum(axis=1, keepdims=True), np.float32(0.5))
+    said /= said.sum(axis=1, keepdims=True).clip(min=0.5)
+    return said
 
 
 class Teacher:
