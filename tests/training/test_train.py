@@ -77,13 +77,14 @@ def test_a_softmax_head_learns_another_column_with_no_transitions(table):
 
 def test_a_bundled_recipe_trains_on_a_users_table(table, monkeypatch):
     monkeypatch.delenv("DEEPCNF_DATA", raising=False)
+    monkeypatch.delenv("DEEPCNF_DERIVED", raising=False)
     model = train(table(count=4), "sequence", max_iter=1)
     assert (model.name, model.heads, len(model.network.architecture.layers)) == (
         "custom",
         [SS8],
         12,
     )
-    with pytest.raises(InputError, match=r"needs \$DEEPCNF_DATA to be set"):
+    with pytest.raises(InputError, match=r"needs \$DEEPCNF_DERIVED to be set"):
         train(recipe="sequence")
 
 

@@ -43,7 +43,7 @@ def run(args: Namespace) -> int:
     recipe = recipe.override(args.tables, args.validation, args.max_iter)
     log = Path(args.log or f"{args.output}.log.jsonl")
     for output in (log, args.plot):
-        refuse_overwrite(output, [*recipe.paths, *recipe.teachers, recipe.init, args.recipe])
+        refuse_overwrite(output, [*recipe.inputs, args.recipe])
     refuse_overwrite(args.output, [args.recipe])
     if log.resolve() == Path(args.output).resolve():
         raise InputError(f"{log}: the log and the model need different files")

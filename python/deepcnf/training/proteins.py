@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -51,6 +52,9 @@ def train(
         recipe = Recipe() if recipe is None else Recipe.read(recipe, own_data=bool(paths))
     recipe = recipe.override(paths, _paths(validation), max_iter)
     runtime = runtime or Runtime()
+    for path in recipe.inputs:
+        if (unset := re.search(r"\$\{?(\w+)", path)) and not Path(path).exists():
+            raise InputError(f"{Path(path).name}: the recipe's path needs ${unset[1]} to be set")
     if recipe.calibrate and not (recipe.validation or recipe.holdout):
         raise InputError("calibrate needs validation tables or a holdout")
     if resume and output is None:
@@ -121,7 +125,7 @@ def _paths(files: File | Iterable[File]) -> list[str]:
 
 def _check_output(output: Path, recipe: Recipe) -> None:
     """Refuse now what saving would refuse after hours."""
-    refuse_overwrite(output, [*recipe.paths, *recipe.teachers, recipe.init])
+    refuse_overwrite(output, recipe.inputs)
     if output.is_dir() or not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
         raise InputError(f"{output}: not a file in a folder that can be written to")
 

@@ -226,6 +226,11 @@ class Recipe:
         named = (table.teacher for stage in self.stages for table in stage.tables)
         return list(dict.fromkeys(filter(None, named)))
 
+    @property
+    def inputs(self) -> list[str]:
+        """Every table and model that is read."""
+        return [*self.paths, *self.teachers, *filter(None, [self.init])]
+
     def describe(self) -> dict[str, Any]:
         """The recipe as JSON, with files under their names alone.
 

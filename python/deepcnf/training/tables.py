@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -132,11 +130,6 @@ class Tables:
     def __init__(self, recipe: Recipe) -> None:
         if not all(stage.tables for stage in recipe.stages):
             raise InputError("nothing to train on: give a table, or list tables in the recipe")
-        for path in recipe.paths:
-            if (unset := re.search(r"\$\{?(\w+)", path)) and not Path(path).exists():
-                raise InputError(
-                    f"{Path(path).name}: the recipe's path needs ${unset[1]} to be set"
-                )
         self.recipe = recipe
         self.proteins = {path: read_table(path) for path in recipe.paths}
         paths = dict.fromkeys(table.path for stage in recipe.stages for table in stage.tables)
