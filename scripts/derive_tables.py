@@ -27,7 +27,10 @@ from deepcnf.features.esm import WINDOW
 from deepcnf.features.profiles import BACKGROUND, LAMBDA, lone_scores
 from deepcnf.io import read_table
 from deepcnf.io.atomic import atomic_path, open_output
-from deepcnf.records import AMINO_ACIDS, Protein
+from deepcnf.io.writers.base import to_bytes
+from deepcnf.io.writers.table import table_row
+from deepcnf.records import AMINO_ACIDS, UNKNOWN, Protein
+from deepcnf.training.tables import first_of_each_family
 
 LANGUAGE_MODEL = "facebook/esm2_t12_35M_UR50D"
 SHOWN_ODDS = 21
@@ -78,25 +81,22 @@ def stand_in_pssms(proteins: Sequence[Protein]) -> dict[str, NDArray[np.int8]]:
 
 def write(path: Path, proteins: Iterable[Protein]) -> None:
     with open_output(path) as stream:
-        stream.write(b"id\tsequence\tcluster\tss8\n")
+        stream.write(to_bytes(table_row(["id", "sequence", "cluster", "ss8"])))
         for p in proteins:
-            ss8 = p.labels.get("ss8", "?" * len(p))
-            stream.write(f"{p.id}\t{p.sequence}\t{p.cluster}\t{ss8}\n".encode())
+            ss8 = p.labels.get("ss8", UNKNOWN * len(p))
+            stream.write(to_bytes(table_row([p.id, p.sequence, p.cluster or "", ss8])))
 
 
 def main() -> None:
     data, folder = Path(os.environ["DEEPCNF_DATA"]), Path(os.environ["DEEPCNF_DERIVED"])
     solved, unsolved = read_table(data / "train" / "structures.tsv.gz"), screened(data)
-    firsts: dict[str | None, Protein] = {}
-    for protein in solved:
-        firsts.setdefault(protein.cluster, protein)
-    proteins = [*firsts.values(), *distinct(unsolved)]
+    proteins = [*first_of_each_family(solved), *distinct(unsolved)]
     with atomic_path(folder / "taught.pssm.npz") as path:
         np.savez(path, allow_pickle=False, **stand_in_pssms(proteins))
     write(folder / "taught.tsv", proteins)
     # That table marks with holes whatever resembles a test protein.
     human = read_table(data / "train" / "alphafold_human.tsv.gz")
-    human = [p for p in human if "?" not in p.labels["ss8"] and len(p) <= WINDOW]
+    human = [p for p in human if UNKNOWN not in p.labels["ss8"] and len(p) <= WINDOW]
     write(folder / "unlabelled.tsv", [replace(p, labels={}) for p in solved + unsolved + human])
 
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -83,7 +82,7 @@ class Fit:
 
     def _run_phase(self, phase: Phase, title: Record) -> None:
         state, stage = self.state, phase.stage
-        # Validation scores the heads that learn from labels, which a teacher does not train.
+        # A stage without labels may leave the heads that validation scores untrained.
         labelled = any(map(self.task.is_labelled, phase.data.examples))
         validation = self.validation if labelled else None
 
@@ -138,8 +137,8 @@ class Fit:
         families = plan[-1][1].families(self.task)
         order = np.random.default_rng(self.seed).permutation(len(families)).tolist()
         folds = [{families[k] for k in order[f :: options.folds]} for f in range(options.folds)]
-        parts = (data.where(partial(_outside, fold)) for _, data in plan for fold in folds)
-        if not all(folds) or not all(parts):
+        trained = [{f for source in data.sources for f in source.families} for _, data in plan]
+        if not all(folds) or any(names <= fold for names in trained for fold in folds):
             raise InputError(f"too few labelled families for {options.folds} folds")
 
         def under(l2: float) -> Plan:
@@ -148,7 +147,7 @@ class Fit:
         def loss(l2: float, fold: int) -> float:
             title, held = {"fold": fold + 1, "l2": l2}, folds[fold]
             if not any(title.items() <= record.items() for record in self.state.history):
-                rest = [(stage, data.where(partial(_outside, held))) for stage, data in under(l2)]
+                rest = [(stage, data.where(lambda f: f not in held)) for stage, data in under(l2)]
                 test = plan[-1][1].where(held.__contains__)
                 run = Fit(self.task, self.runtime, self.seed, on_progress=self.on_progress)
                 network = Network(*run.run(start, rest), self.runtime)
@@ -165,10 +164,6 @@ class Fit:
         self.state.history.append(record)
         if self.on_record:
             self.on_record(record)
-
-
-def _outside(fold: set[Hashable], family: Hashable) -> bool:
-    return family not in fold
 
 
 def _best(records: list[Record]) -> Record:

@@ -117,7 +117,7 @@ def family_of(protein: Protein) -> str:
     return protein.cluster or (protein.sequence if protein.sequence.strip("X") else protein.id)
 
 
-def _first_of_each_family(proteins: Iterable[Protein]) -> list[Protein]:
+def first_of_each_family(proteins: Iterable[Protein]) -> list[Protein]:
     firsts: dict[str, Protein] = {}
     for protein in proteins:
         firsts.setdefault(family_of(protein), protein)
@@ -190,7 +190,7 @@ class Tables:
         for table in self.recipe.stages[-1].tables:
             if table.validate:
                 held = [p for p in usable[table.path] if self._is_held_out(family_of(p))]
-                scored += _first_of_each_family(held)
+                scored += first_of_each_family(held)
         if not all(stages) or (self.recipe.holdout and not scored):
             raise InputError(f"too few families to hold out {self.recipe.holdout:.1%} of them")
         return stages, Dataset([Source(scored, range(len(scored)))])
@@ -209,7 +209,7 @@ class Tables:
             if table.families:
                 taken = {family for source in sources for family in source.families}
                 fresh = (protein for protein in proteins if family_of(protein) not in taken)
-                proteins = _first_of_each_family(fresh)[: table.families]
+                proteins = first_of_each_family(fresh)[: table.families]
             if table.teacher:
                 if not proteins:
                     raise InputError(f"{table.path}: no family is left for its teacher to teach on")
